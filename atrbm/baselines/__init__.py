@@ -1,0 +1,1 @@
+"""Everything that is only there to be compared with."""

@@ -1,0 +1,12 @@
+"""The error that a user can put right."""
+
+from collections.abc import Iterable
+
+
+class AtrbmError(ValueError):
+    """Bad input or a missing resource. The message is one line that names the cause and cure."""
+
+
+def unknown(what: str, value: object, choices: Iterable[object]) -> AtrbmError:
+    """The error for a name that is not among the choices."""
+    return AtrbmError(f"unknown {what} {value!r}; choose from {', '.join(map(str, choices))}")

@@ -1,0 +1,1 @@
+"""Splits, metrics, statistics and the runner."""

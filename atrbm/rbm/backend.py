@@ -1,0 +1,41 @@
+"""The switch between NumPy and CuPy."""
+
+from functools import cache
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from atrbm.errors import AtrbmError, unknown
+
+Array = Any  # a NumPy or a CuPy array
+BACKENDS = ("numpy", "cupy")
+
+
+@cache
+def get(backend: str) -> ModuleType:
+    """The array module of a backend. The GPU is probed by running something on it."""
+    if backend not in BACKENDS:
+        raise unknown("backend", backend, BACKENDS)
+    if backend == "numpy":
+        return np
+    try:
+        import cupy
+
+        float((cupy.ones(2) * 2).sum())
+    except Exception as error:  # a missing package, driver or compiler each raises its own kind
+        cause = str(error).strip().partition("\n")[0]
+        raise AtrbmError(
+            f"backend 'cupy' found no working GPU ({cause}); choose numpy, "
+            "or cupy after `make install BACKEND=cupy` on a machine with CUDA"
+        ) from error
+    return cupy
+
+
+def namespace(array: Array) -> ModuleType:
+    """The module that an array belongs to."""
+    return get("cupy") if hasattr(array, "__cuda_array_interface__") else np
+
+
+def to_host(array: Array) -> np.ndarray:
+    return np.asarray(array) if namespace(array) is np else array.get()

@@ -1,0 +1,59 @@
+"""An RBM's conditionals and energies, on NumPy or CuPy arrays.
+
+Rows are items: `v` is rows × visible and `h` is rows × hidden.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit
+
+from atrbm.rbm.backend import Array
+
+
+class RBM(NamedTuple):
+    """The parameters θ = {w, a, b}."""
+
+    weights: Array  # visible × hidden
+    visible_bias: Array
+    hidden_bias: Array
+
+
+def hidden_probabilities(rbm: RBM, v: Array) -> Array:
+    """Eqs. 5 and 12: P(h = 1 | v) = σ(b + v W)."""
+    return expit(rbm.hidden_bias + v @ rbm.weights)
+
+
+def visible_means(rbm: RBM, h: Array) -> Array:
+    """Eq. 13: the mean a + h Wᵀ of Gaussian visible units."""
+    return rbm.visible_bias + h @ rbm.weights.T
+
+
+def visible_probabilities(rbm: RBM, h: Array) -> Array:
+    """Eq. 6: P(v = 1 | h) = σ(a + h Wᵀ)."""
+    return expit(visible_means(rbm, h))
+
+
+def reconstruction(rbm: RBM, v: Array) -> Array:
+    """Eq. 7: V(x), one pass up and one down."""
+    return visible_probabilities(rbm, hidden_probabilities(rbm, v))
+
+
+def energy(rbm: RBM, v: Array, h: Array) -> Array:
+    """E(v, h) = −a·v − b·h − vᵀ W h, for each row."""
+    return -(v @ rbm.visible_bias) - ((rbm.hidden_bias + v @ rbm.weights) * h).sum(axis=-1)
+
+
+def gaussian_energy(rbm: RBM, v: Array, h: Array) -> Array:
+    """E(v, h) = ½‖v − a‖² − b·h − vᵀ W h, the energy whose conditional is Eq. 13."""
+    return energy(rbm, v, h) + ((v**2).sum(axis=-1) + (rbm.visible_bias**2).sum()) / 2
+
+
+def free_energy(rbm: RBM, v: Array) -> Array:
+    """F(v) = −log Σ_h exp(−E(v, h)) = −a·v − Σ_j softplus(b + v W)_j."""
+    return -(v @ rbm.visible_bias) - np.logaddexp(0, rbm.hidden_bias + v @ rbm.weights).sum(axis=-1)
+
+
+def softmax(x: Array, axis: int = -1) -> Array:
+    exponentials = np.exp(x - x.max(axis=axis, keepdims=True))
+    return exponentials / exponentials.sum(axis=axis, keepdims=True)

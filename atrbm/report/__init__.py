@@ -1,0 +1,1 @@
+"""Tables, plots and pages. They draw results and compute none."""

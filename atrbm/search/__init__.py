@@ -1,0 +1,1 @@
+"""Models that answer one user: the surrogate, the searches, and `Search` around them."""
