@@ -1,0 +1,266 @@
+"""The interactive loop: a model shows a page, a person rates some of it, and so on."""
+
+from collections.abc import Iterable, Mapping
+from numbers import Integral, Real
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from atrbm import files, keys
+from atrbm.errors import AtrbmError
+from atrbm.model import Model, Query
+from atrbm.search import saved
+from atrbm.search.saved import Asked, Told
+
+
+class Search:
+    """One person's search with any fitted model.
+
+    `history` maps item ids to ratings, oldest first. `candidates` limits what may be shown;
+    None is the whole catalogue. `user` names a user of the model's data, whose ratings are then
+    the default history.
+
+    The state is the log of pages and answers. What a model remembers between pages is rebuilt by
+    replaying that log, so undoing, resuming and changing the model are exact.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        history: Mapping[str, float] | None = None,
+        candidates: Iterable[str] | None = None,
+        seed: int = 0,
+        user: str | None = None,
+    ):
+        self._model = _fitted(model)
+        self.data = data = model.data
+        if not isinstance(seed, Integral):
+            raise AtrbmError(f"seed must be a whole number, not {seed!r}")
+        self.seed, self.user = int(seed), None if user is None else str(user)
+        self._key = keys.derive(self.seed, self.user, "search")
+
+        own = self._own_ratings()
+        self._times = dict(zip(own.item_id, own.timestamp, strict=True))
+        self._now = data.ratings.timestamp.max() if len(data.ratings) else 0
+        if history is None:
+            history = dict(zip(own.item_id, own.rating, strict=True))
+        self._start = self._checked(history)
+
+        if isinstance(candidates, str) or not isinstance(candidates, Iterable | None):
+            raise AtrbmError(f"candidates must be a list of item ids, not {candidates!r}")
+        self._candidates = None if candidates is None else sorted(set(map(str, candidates)))
+        listed = self._candidates
+        pool = np.arange(len(data.items)) if listed is None else self._rows(listed)
+        self._pool = pool[np.argsort(keys.lottery(self._key, data.item_hashes[pool]))]
+
+        self._log: list[Asked | Told] = []
+        self._memories: list[Any] = [None]  # the model's memory after 0, 1, … pages
+        self._written: dict[Path, bytes] = {}  # files that this search may replace
+
+    @property
+    def model(self) -> Model:
+        """Assign another model, fitted to the same items, to carry on with that one."""
+        return self._model
+
+    @model.setter
+    def model(self, model: Model) -> None:
+        if not _fitted(model).data.items.index.equals(self.data.items.index):
+            raise AtrbmError("the new model was fitted to other items than this search")
+        self._model, self._memories = model, [None]
+
+    @property
+    def history(self) -> dict[str, float]:
+        """Every rating so far, oldest first."""
+        return self._history(self._log)
+
+    @property
+    def shown(self) -> list[str]:
+        """Every item shown so far, in order."""
+        return [item for page in _pages(self._log) for item in page.scores]
+
+    @property
+    def rounds(self) -> int:
+        """How many pages were shown."""
+        return len(_pages(self._log))
+
+    @property
+    def remaining(self) -> int:
+        """How many items can still be shown."""
+        return len(self.query().candidates)
+
+    @property
+    def page(self) -> pd.DataFrame:
+        """The latest page again; empty before the first."""
+        pages = _pages(self._log)
+        return self._frame(pages[-1].scores if pages else {})
+
+    def query(self) -> Query:
+        """The history and the pool as the model sees them."""
+        return self._query(self._log)
+
+    def ask(self, n: int = 10) -> pd.DataFrame:
+        """The next page: item_id, title and score, best first. Empty once the pool has run out."""
+        if isinstance(n, bool) or not isinstance(n, Integral) or n < 1:
+            raise AtrbmError(f"a page needs a positive whole number of items, not {n!r}")
+        self._replay()
+        query = self._query(self._log, int(n), self._memories[-1])
+        if not len(query.candidates):
+            return self._frame({})
+        (ranking,) = self._model.rank([query])
+        best = ranking.top(query.count)
+        items = self.data.items.index[query.candidates[best]]
+        scores = dict(zip(items, ranking.scores[best].tolist(), strict=True))
+        self._log.append(Asked(int(n), scores))
+        self._memories.append(ranking.memory)
+        return self._frame(scores)
+
+    def tell(self, ratings: Mapping[str, float]) -> None:
+        """Rate any items, shown or not. Leave out those you skip; a second rating replaces one."""
+        self._log.append(Told(self._checked(ratings)))
+
+    def undo(self) -> dict[str, float]:
+        """Take back the latest page and the answer that led to it; returns that answer.
+
+        Straight after `tell`, only that answer is taken back.
+        """
+        if not self._log:
+            raise AtrbmError("there is nothing to undo")
+        event = self._log.pop()
+        if isinstance(event, Asked) and self._log and isinstance(self._log[-1], Told):
+            event = self._log.pop()
+        del self._memories[self.rounds + 1 :]
+        return dict(event.ratings) if isinstance(event, Told) else {}
+
+    def save(self, path: str | Path, overwrite: bool = False) -> None:
+        """Write the search as JSON, whole or not at all.
+
+        An existing file is replaced only if this search wrote or loaded it and nobody has changed
+        it since, or with `overwrite`.
+        """
+        items = list({**self.history, **dict.fromkeys(self.shown)})
+        titles = dict(zip(items, self._titles(items), strict=True))
+        text = saved.Saved(
+            self.data.name, type(self._model).__name__, self.seed, self.user,
+            self._candidates, self._start, self._log, titles,
+        ).to_json()  # fmt: skip
+        try:
+            file = Path(path).expanduser().resolve()
+            if file.exists() and not overwrite and file.read_bytes() != self._written.get(file):
+                raise FileExistsError
+            files.write_text(file, text)
+        except OSError as error:
+            reason = error.strerror or "it holds something else; choose another name or overwrite"
+            raise AtrbmError(f"cannot save to {path}: {reason}") from None
+        self._written[file] = text.encode()
+
+    @classmethod
+    def load(cls, path: str | Path, model: Model) -> Self:
+        """Resume a saved search. The model may differ from the one that it was saved with."""
+        _fitted(model)
+        file = Path(path).expanduser()
+        state = saved.read(file)
+        try:
+            search = cls(model, state.history, state.candidates, state.seed, state.user)
+            for event in state.log:
+                if isinstance(event, Told):
+                    search._checked(event.ratings)
+                else:
+                    search._rows(event.scores)
+            titles = zip(search._titles(state.titles), state.titles.values(), strict=True)
+            if sum(now != then for now, then in titles) > len(state.titles) / 2:
+                raise AtrbmError("its items have other titles here")
+        except AtrbmError as error:
+            raise AtrbmError(
+                f"{path}, a search of {state.dataset!r}, does not fit {model.data.name!r}: {error}"
+            ) from None
+        search._log = state.log
+        search._written[file.resolve()] = file.read_bytes()
+        return search
+
+    def _replay(self) -> None:
+        """Bring the model's memory up to the latest page."""
+        pages = [(at, event) for at, event in enumerate(self._log) if isinstance(event, Asked)]
+        for at, page in pages[len(self._memories) - 1 :]:
+            query = self._query(self._log[:at], page.count, self._memories[-1])
+            self._memories.append(self._model.rank([query])[0].memory)
+
+    def _query(self, log: list[Asked | Told], count: int = 10, memory: Any = None) -> Query:
+        history, pages = self._history(log), _pages(log)
+        items = self._rows(history)
+        free = np.ones(len(self.data.items), bool)
+        free[items] = free[self._rows(item for page in pages for item in page.scores)] = False
+        # New ratings date from the end of the data: the clock would make a search unrepeatable.
+        times = np.array([self._times.get(item, self._now) for item in history], np.int64)
+        return Query(
+            items=items,
+            ratings=np.array(list(history.values()), float),
+            times=np.maximum.accumulate(times),
+            candidates=self._pool[free[self._pool]],
+            key=self._key,
+            user=self.user,
+            count=min(count, len(self._pool)),
+            step=len(pages),
+            memory=memory,
+        )
+
+    def _history(self, log: list[Asked | Told]) -> dict[str, float]:
+        history = dict(self._start)
+        for event in log:
+            if isinstance(event, Told):
+                for item, rating in event.ratings.items():
+                    history.pop(item, None)
+                    history[item] = rating
+        return history
+
+    def _own_ratings(self) -> pd.DataFrame:
+        if self.user is None:
+            return self.data.ratings.iloc[:0]
+        if self.user not in self.data.users:
+            raise AtrbmError(f"user {self.user!r} has no ratings in {self.data.name}")
+        return self.data.ratings[self.data.user_codes == self.data.users.get_loc(self.user)]
+
+    def _checked(self, ratings: Mapping[str, float]) -> dict[str, float]:
+        if not isinstance(ratings, Mapping | pd.Series):
+            raise AtrbmError(f"ratings must map item ids to numbers, not {type(ratings).__name__}")
+        low, high = self.data.scale
+        for item, rating in ratings.items():
+            if isinstance(rating, bool) or not (
+                isinstance(rating, Real) and low <= float(rating) <= high
+            ):
+                raise AtrbmError(
+                    f"item {item!r} needs a rating from {low:g} to {high:g}, not {rating!r}"
+                )
+        checked = {str(item): float(rating) for item, rating in ratings.items()}
+        self._rows(checked)
+        return checked
+
+    def _rows(self, items: Iterable[str]) -> np.ndarray:
+        locate = self.data.items.index.get_loc
+        try:
+            return np.array([locate(item) for item in items], np.intp)
+        except KeyError as error:
+            raise AtrbmError(f"{self.data.name} has no item with the id {error}") from None
+
+    def _titles(self, items: Iterable[str]) -> list[str]:
+        return self.data.items.title.iloc[self._rows(items)].tolist()
+
+    def _frame(self, scores: dict[str, float]) -> pd.DataFrame:
+        return pd.DataFrame(
+            {
+                "item_id": pd.array(list(scores), dtype="str"),
+                "title": pd.array(self._titles(scores), dtype="str"),
+                "score": np.array(list(scores.values()), float),
+            }
+        )
+
+
+def _pages(log: list[Asked | Told]) -> list[Asked]:
+    return [event for event in log if isinstance(event, Asked)]
+
+
+def _fitted(model: Model) -> Model:
+    if not (isinstance(model, Model) and hasattr(model, "data")):
+        raise AtrbmError("a search needs a fitted model: atrbm.make_model(name).fit(data)")
+    return model
