@@ -1,0 +1,158 @@
+"""Restricted Boltzmann machines for collaborative filtering (Salakhutdinov et al., ICML 2007)."""
+
+from collections.abc import Iterator
+from typing import Any, Protocol, Self
+
+import numpy as np
+import pandas as pd
+
+from atrbm.errors import AtrbmError, unknown
+from atrbm.keys import derive
+from atrbm.rbm import backend as backends
+from atrbm.rbm import collaborative_kernels as kernels
+from atrbm.rbm.backend import Array, to_host
+from atrbm.rbm.collaborative_kernels import Machine
+from atrbm.rbm.collaborative_options import VARIANTS
+from atrbm.rbm.collaborative_ratings import Ratings, check_pairs, checked_stars
+from atrbm.rbm.collaborative_training import copied, train
+
+METHODS = {"mean-field": kernels.mean_field_prediction, "exact": kernels.exact_prediction}
+BLOCK = 2**16  # pairs predicted at a time
+PROBE = 10_000  # at least this many training ratings, if there are so many, test for divergence
+
+
+class HasRatings(Protocol):
+    @property
+    def ratings(self) -> pd.DataFrame: ...
+
+
+class Diverged(AtrbmError):
+    """Training ran away."""
+
+
+class CollaborativeRBM:
+    """Predicts stars with one softmax RBM for each item or user, all sharing their weights.
+
+    `variant` is "default" or one of the slides' models: "plain", "gaussian", "conditional" and
+    "factored". Any field of `collaborative_options.Options` can be changed by keyword.
+
+    After `fit`: `levels` holds the stars of each rating level, `curve` the validation RMSE after
+    each epoch (empty without validation data), and `epoch` the epoch that was kept, from 1.
+    """
+
+    def __init__(
+        self, variant: str = "default", *, seed: int = 0, backend: str = "numpy", **options: Any
+    ):
+        if variant not in VARIANTS:
+            raise unknown("variant", variant, VARIANTS)
+        self.options = VARIANTS[variant].updated(options)
+        self.seed = seed
+        self.backend = backend
+        self.hidden_inputs: Array | None = None  # z for every case, once fitted
+
+    def fit(
+        self,
+        data: HasRatings | pd.DataFrame,
+        validation: pd.DataFrame | None = None,
+        also_rated: pd.DataFrame | None = None,
+    ) -> Self:
+        """Learn from a data set, or from a frame of user_id, item_id and rating.
+
+        `validation` holds ratings that are only watched, and with `patience` choose the epoch.
+        `also_rated` holds pairs of user_id and item_id that are known to have been rated, such as
+        those of a test set. They join a conditional RBM's r; no rating of theirs is read.
+        """
+        self.hidden_inputs = None
+        self._check(validation, also_rated)
+        frame = data if isinstance(data, pd.DataFrame) else getattr(data, "ratings", None)
+        self.ratings = Ratings(frame, also_rated, self.options, backends.get(self.backend))
+        self.levels = self.ratings.stars
+        rng = np.random.default_rng(derive(self.seed, "collaborative"))
+        with np.errstate(over="ignore", invalid="ignore"):
+            self._keep_best(train(self.ratings, self.options, rng), validation)
+            z = self._hidden_inputs(self.machine)
+            self._check_fit(z)
+        self.hidden_inputs = z
+        return self
+
+    def predict(self, pairs: pd.DataFrame, method: str = "mean-field") -> np.ndarray:
+        """The expected stars of each row of user_id and item_id.
+
+        An unknown user or item gets what the biases say of the other, or of everyone.
+        """
+        return self.predict_levels(pairs, method) @ self.levels
+
+    def predict_levels(self, pairs: pd.DataFrame, method: str = "mean-field") -> np.ndarray:
+        """The chance of each of `levels`: pairs × levels. `method` is "mean-field" or "exact"."""
+        if self.hidden_inputs is None:
+            raise AtrbmError("this CollaborativeRBM is not fitted; call fit(data) first")
+        if method not in METHODS:
+            raise unknown("method", method, METHODS)
+        check_pairs(pairs, "pairs")
+        return self._chances(self.machine, self.hidden_inputs, *self.ratings.codes(pairs), method)
+
+    def _check(self, validation: pd.DataFrame | None, also_rated: pd.DataFrame | None) -> None:
+        if self.options.patience and validation is None:
+            raise AtrbmError("patience needs held-out ratings; pass fit(data, validation=...)")
+        if also_rated is not None:
+            check_pairs(also_rated, "also_rated")
+            if self.options.conditional == "off":
+                raise AtrbmError("only a conditional RBM can use also_rated; leave it out")
+
+    def _keep_best(self, epochs: Iterator[Machine], validation: pd.DataFrame | None) -> None:
+        """Run the epochs, and keep the last or, with patience, the best."""
+        patience = self.options.patience
+        self.curve: list[float] = []
+        if validation is not None:
+            stars, codes = checked_stars(validation, "validation"), self.ratings.codes(validation)
+        for epoch, machine in enumerate(epochs, 1):
+            if not np.isfinite(float(machine.hidden_bias.sum())):
+                raise self._diverged(f"its weights overflowed in epoch {epoch}")
+            if validation is not None:
+                self.curve.append(self._rmse(machine, self._hidden_inputs(machine), *codes, stars))
+            if not patience or np.argmin(self.curve) == epoch - 1:
+                self.machine, self.epoch = copied(machine) if patience else machine, epoch
+            elif epoch - self.epoch >= patience:
+                break
+
+    def _check_fit(self, z: Array) -> None:
+        """Bounded units can hide a runaway, but it then loses to the mean on its own ratings."""
+        ratings = self.ratings
+        some = slice(None, None, max(1, len(ratings.level) // PROBE))
+        stars = self.levels[ratings.level[some]]
+        error = self._rmse(self.machine, z, ratings.case[some], ratings.unit[some], stars)
+        if not error <= 1.1 * ratings.spread + 1e-6 * abs(self.levels).max():
+            raise self._diverged("it predicts its own ratings worse than their mean does")
+
+    def _diverged(self, symptom: str) -> Diverged:
+        rate = self.options.learning_rate
+        return Diverged(f"the RBM diverged: {symptom}; try a learning_rate below {rate:g}")
+
+    def _hidden_inputs(self, machine: Machine) -> Array:
+        groups = np.array_split(np.arange(self.ratings.shape[0]), self.options.batches)
+        parts = [
+            kernels.hidden_input(
+                machine, kernels.visible_matrix(machine, b), kernels.hidden_offset(machine, b)
+            )
+            for b in self.ratings.batches([cases for cases in groups if len(cases)])
+        ]
+        return self.ratings.xp.concatenate(parts)
+
+    def _chances(
+        self, machine: Machine, z: Array, case: np.ndarray, unit: np.ndarray, method: str
+    ) -> np.ndarray:
+        chances = np.empty((len(case), len(self.levels)))
+        for start in range(0, len(case), BLOCK):
+            block = slice(start, start + BLOCK)
+            cases, rows = np.unique(case[block], return_inverse=True)
+            cells = self.ratings.cells(case[block], unit[block])
+            put = self.ratings.xp.asarray
+            predicted = METHODS[method](machine, cells._replace(case=put(rows)), z[put(cases)])
+            chances[block] = to_host(predicted).T
+        return chances / chances.sum(axis=1, keepdims=True)
+
+    def _rmse(
+        self, machine: Machine, z: Array, case: np.ndarray, unit: np.ndarray, stars: np.ndarray
+    ) -> float:
+        predicted = self._chances(machine, z, case, unit, "mean-field") @ self.levels
+        return float(np.sqrt(np.mean((predicted - stars) ** 2)))
