@@ -48,6 +48,7 @@ class Model:
     learns_from: ClassVar[Literal["nothing", "all", "subset"]] = "all"
     seeded: ClassVar[bool] = True  # False: `learn` ignores the seed, so all runs share one fit
     needs_tags: ClassVar[bool] = False
+    compile_seconds = 0.0  # spent by this model so far, and reported apart from its time
 
     def __init__(self, settings: Settings | None = None, seed: int = 0, backend: str = "numpy"):
         self.settings = settings or Settings()
@@ -76,6 +77,14 @@ class Model:
     def likes(self, ratings: np.ndarray) -> np.ndarray:
         """Which of one user's ratings pass the threshold δ."""
         return likes(ratings, self.data, self.settings)
+
+    def liked_rows(self) -> np.ndarray:
+        """Which of `data.ratings` pass the threshold δ."""
+        ratings = self.data.ratings.rating.to_numpy()
+        if self.settings.liked != "user_mean":
+            return self.likes(ratings)
+        users = self.data.user_codes
+        return ratings >= (np.bincount(users, ratings) / np.bincount(users))[users]
 
     def _rank_one(self, query: Query) -> Ranking:
         if self.stars == "line" and self.settings.baseline_stars == "line":

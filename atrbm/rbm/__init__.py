@@ -1,1 +1,7 @@
 """Restricted Boltzmann machines, on NumPy and CuPy."""
+
+from atrbm.rbm.kernels import RBM
+from atrbm.rbm.many import fit_many
+from atrbm.rbm.training import Training, fit
+
+__all__ = ["RBM", "Training", "fit", "fit_many"]

@@ -1,0 +1,45 @@
+"""What the fused kernel computes on when it runs on a GPU: scalars, one lane a thread."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numba import cuda
+
+inline = cuda.jit(device=True)
+
+
+@inline
+def width(array: Any) -> int:
+    return 1
+
+
+@inline
+def load(array: Any, row: int, column: int) -> Any:
+    return array[row, column]
+
+
+@inline
+def store(array: Any, row: int, column: int, value: Any) -> None:
+    array[row, column] = value
+
+
+@inline
+def full(array: Any, value: float) -> Any:
+    return array.dtype.type(value)
+
+
+@inline
+def offsets(array: Any) -> int:
+    return 0
+
+
+@inline
+def below(draws: Any, limits: Any) -> Any:
+    return np.float32(np.float32(draws) < limits)
+
+
+@inline
+def sigmoid(x: Any) -> Any:
+    one = np.float32(1)  # a plain 1 would raise float32 to float64
+    return one / (one + math.exp(-max(x, np.float32(-40))))
