@@ -4,12 +4,18 @@ import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import chain
 from typing import Self
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from scipy import sparse
 
+from atrbm.data.frames import read_frame
+from atrbm.data.headers import items_layout, ratings_layout
+from atrbm.data.table import Table
+from atrbm.data.tidy import positions, tidy
 from atrbm.errors import AtrbmError
 
 MAX_TAGS = 2000
@@ -20,8 +26,8 @@ class Dataset:
     """Build one with `atrbm.load` or `Dataset.from_frames`.
 
     `ratings` has user_id, item_id, rating and timestamp, sorted by user, time and item.
-    `items` is indexed by item_id, sorted, holds every rated item, and has title, tags and
-    description. The order of a file's rows therefore changes nothing.
+    `items` is indexed by item_id, sorted, holds every rated item, and has title, tags (a sorted
+    tuple) and description. The order of a file's rows therefore changes nothing.
     """
 
     ratings: pd.DataFrame = field(repr=False)
@@ -32,23 +38,43 @@ class Dataset:
     tag_names: tuple[str, ...] = field(repr=False)  # the columns of `tag_matrix`
     left_out: Mapping[str, int] = field(default_factory=dict)  # reason → rows or items
     notes: tuple[str, ...] = ()  # what a reader of the results must be told
+    source: str | None = None  # the named source; None for a folder, whatever it is called
+    timed: bool = True  # False: the ratings came without times, and every timestamp is 0
+    read: Mapping[str, str] = field(default_factory=dict, repr=False)  # file → how it was read
 
     @classmethod
     def from_frames(
-        cls, ratings: pd.DataFrame, items: pd.DataFrame | None = None, name: str = "own data"
+        cls,
+        ratings: pd.DataFrame,
+        items: pd.DataFrame | None = None,
+        name: str = "own data",
+        scale: tuple[float, float] | None = None,
     ) -> Self:
-        ratings = ratings.astype({"user_id": str, "item_id": str, "rating": float})
-        ratings = ratings.sort_values(["user_id", "timestamp", "item_id"], ignore_index=True)
-        assert items is not None
-        if "item_id" in items:
-            items = items.set_index("item_id")
-        items.index = items.index.astype(str)
-        items = items.reindex(items.index.union(ratings.item_id.unique())).sort_index()
-        items = items.rename_axis("item_id")
-        items["tags"] = [tuple(t) if isinstance(t, list | tuple) else () for t in items.tags]
-        items = items.assign(title=items.title.fillna(""), description="")
-        names = tuple(sorted({t for tags in items.tags for t in tags}))
-        return cls(ratings, items, name, (float(ratings.rating.min()), 5.0), 4.0, names)
+        """Check and tidy two frames as `load` does files; the frames are left unchanged.
+
+        `ratings` has user_id, item_id, rating and, if known, timestamp. `items` has item_id as a
+        column or as its index, and any of title, tags (sequences, or text split at |) and
+        description. With a `scale`, ratings outside it are left out and counted.
+        """
+        if scale is not None:
+            if len(scale) != 2 or not -np.inf < scale[0] < scale[1] < np.inf:
+                raise AtrbmError(f"scale must be (lowest, highest), not {scale!r}")
+            scale = (float(scale[0]), float(scale[1]))
+        rated = read_frame(ratings, ratings_layout(), "ratings")
+        listed = None if items is None else read_frame(items, items_layout(), "items")
+        return cls.from_tables(rated, listed, name, scale)
+
+    @classmethod
+    def from_tables(
+        cls,
+        ratings: Table,
+        items: Table | None,
+        name: str = "own data",
+        scale: tuple[float, float] | None = None,
+    ) -> Self:
+        """The last step of every reader."""
+        data = cls(name=name, tag_names=(), **tidy(ratings, items, scale))
+        return data.with_tags_of(np.arange(len(data.items)))
 
     def select(self, rows: np.ndarray, items: np.ndarray | None = None) -> Self:
         """The ratings where the mask `rows` is set, with the same scale and tag columns.
@@ -61,53 +87,121 @@ class Dataset:
 
     def with_tags_of(self, items: np.ndarray) -> Self:
         """Past MAX_TAGS tags, take as columns the most frequent on these rows of `items`."""
-        if self.items.tags.explode().nunique() <= MAX_TAGS:
+        names, by_set = self._all_tags
+        if set(self.tag_names).issuperset(names):
             return self
-        counts = self.items.tags.iloc[items].explode().value_counts().sort_index()
-        return replace(self, tag_names=tuple(sorted(counts.nlargest(MAX_TAGS).index)))
+        counts = np.bincount(self.tag_sets[0][items], minlength=by_set.shape[0]) @ by_set
+        best = np.argsort(-counts, kind="stable")[:MAX_TAGS]
+        return replace(self, tag_names=tuple(names[np.sort(best[counts[best] > 0])]))
 
     def require_tags(self, who: str) -> None:
         if not self.tag_names:
             raise AtrbmError(f"{who} needs item tags, and {self.name} has none")
 
+    def summary(self) -> pd.Series:
+        """What was read and what was left out, as text under a label each."""
+        stars, times = self.ratings.rating, self.ratings.timestamp.to_numpy()
+        rated = np.bincount(self.item_codes, minlength=len(self.items))
+        tags = len(self._all_tags[0])
+        rows = {"data set": self.name} | {f"read {file}": how for file, how in self.read.items()}
+        rows |= {
+            "ratings": f"{len(stars):,}",
+            "users": f"{len(self.users):,}",
+            "items": f"{len(self.items):,}",
+            "rated items": f"{np.count_nonzero(rated):,}",
+            "tags": f"{tags:,}",
+            "scale": f"{self.scale[0]:g} to {self.scale[1]:g}",
+            "liked": f"rating ≥ {self.liked:g} ({(stars >= self.liked).mean():.0%} of ratings)",
+            "times": "none",
+            "items without tags": f"{np.count_nonzero(~self.tagged):,}",
+            "ratings of items without tags": f"{rated[~self.tagged].sum():,}",
+        }
+        if self.timed and len(times):
+            first, last = np.array([times.min(), times.max()], "M8[s]").astype("M8[D]")
+            rows["times"] = f"{first} to {last}"
+        if tags > len(self.tag_names):
+            rows[f"tags past the cap of {MAX_TAGS:,}"] = f"{tags - len(self.tag_names):,}"
+        left_out = {f"left out of {why}": f"{count:,}" for why, count in self.left_out.items()}
+        rows |= left_out or {"left out": "nothing"}
+        rows |= {f"note {number}": note for number, note in enumerate(self.notes, 1)}
+        return pd.Series(rows, name="value")
+
     @cached_property
     def users(self) -> pd.Index:
         """The ids of the users with ratings, sorted."""
-        return pd.Index(self.ratings.user_id.unique())
+        firsts = np.flatnonzero(np.diff(self.user_codes, prepend=-1))
+        return pd.Index(self.ratings.user_id.array.take(firsts))
 
     @cached_property
     def user_codes(self) -> np.ndarray:
         """For each rating, its user's position in `users`; never decreasing."""
-        return self.users.get_indexer(self.ratings.user_id)
+        ids = self.ratings.user_id.array
+        codes = np.zeros(len(ids), np.intp)
+        np.cumsum(np.asarray(ids[1:] != ids[:-1], bool), out=codes[1:])
+        return codes
 
     @cached_property
     def item_codes(self) -> np.ndarray:
         """For each rating, its item's row number in `items`."""
-        return self.items.index.get_indexer(self.ratings.item_id)
+        return positions(self.ratings.item_id, self.items.index)
 
     @cached_property
     def item_hashes(self) -> np.ndarray:
         """A 64-bit hash of each item's id, for `keys.lottery`."""
-        return pd.util.hash_array(self.items.index.to_numpy(object))
+        return pd.util.hash_array(self.items.index.to_numpy(object), categorize=False)
 
     @cached_property
     def tagged(self) -> np.ndarray:
         """Which items have any tag."""
-        return self.items.tags.map(len).to_numpy() > 0
+        return np.fromiter(map(len, self.items.tags.to_numpy()), np.intp) > 0
+
+    @cached_property
+    def tag_sets(self) -> tuple[np.ndarray, list[tuple[str, ...]]]:
+        """For each item the number of its set of tags, and the distinct sets."""
+        sets: dict[tuple[str, ...], int] = {}
+        codes = [sets.setdefault(tuple(tags), len(sets)) for tags in self.items.tags.to_numpy()]
+        return np.array(codes, np.intp), list(sets)
+
+    @cached_property
+    def _all_tags(self) -> tuple[np.ndarray, sparse.csr_array]:
+        """Every tag's name, sorted and not capped, and the matrix of distinct sets × those."""
+        sets = self.tag_sets[1]
+        columns, names = pd.factorize(np.fromiter(chain.from_iterable(sets), object), sort=True)
+        starts = np.cumsum([0, *map(len, sets)])
+        layout = (np.ones(len(columns)), columns.astype(np.int32), starts.astype(np.int32))
+        return names, sparse.csr_array(layout, shape=(len(sets), len(names)))
 
     @cached_property
     def tag_matrix(self) -> sparse.csr_array:
         """Eq. 3: items × `tag_names`, 1.0 where the item has the tag."""
-        tags = self.items.tags.reset_index(drop=True).explode()
-        columns = pd.Index(self.tag_names).get_indexer(tags)
-        where = (tags.index[columns >= 0], columns[columns >= 0])
-        shape = (len(self.items), len(self.tag_names))
-        return sparse.csr_array((np.ones(len(where[0])), where), shape=shape)
+        names, by_set = self._all_tags
+        column = pd.Index(self.tag_names, dtype=object).get_indexer(names)
+        kept = np.flatnonzero(column >= 0)
+        shape = (len(names), len(self.tag_names))
+        to_columns = sparse.csr_array((np.ones(len(kept)), (kept, column[kept])), shape=shape)
+        return (by_set @ to_columns).sorted_indices()[self.tag_sets[0]]
 
     @cached_property
     def digest(self) -> str:
         """SHA-256 of everything that a model can see."""
-        digest = hashlib.sha256(repr((self.scale, self.liked, self.tag_names)).encode())
-        for frame in (self.ratings, self.items.assign(tags=self.items.tags.map("|".join))):
-            digest.update(pd.util.hash_pandas_object(frame).to_numpy().tobytes())
+        names, by_set = self._all_tags
+        head = (self.scale, self.liked, self.timed, self.tag_names, names.tolist())
+        digest = hashlib.sha256(repr(head).encode())
+        wholes = [self.user_codes, self.item_codes, self.ratings.timestamp, self.tag_sets[0]]
+        for numbers in (*wholes, by_set.indptr, by_set.indices):
+            digest.update(np.ascontiguousarray(numbers, "<i8").data)
+        digest.update(np.ascontiguousarray(self.ratings.rating, "<f8").data)
+        for texts in (self.users, self.items.index, self.items.title, self.items.description):
+            for part in _bytes_of(texts):
+                digest.update(part)
         return digest.hexdigest()
+
+
+def _bytes_of(texts: pd.Series | pd.Index) -> tuple[bytes, bytes]:
+    """The lengths of some texts, and the texts end to end."""
+    array = pa.table({"text": texts.array})["text"].cast(pa.large_string()).combine_chunks()
+    if not len(array):
+        return b"", b""
+    _, offsets, data = array.buffers()
+    ends = np.frombuffer(offsets, np.int64)[array.offset : array.offset + len(array) + 1]
+    return np.diff(ends).astype("<i8").tobytes(), data[ends[0] : ends[-1]]

@@ -1,0 +1,70 @@
+"""One file from the network, whole or not at all."""
+
+import gzip
+import os
+import zlib
+from pathlib import Path
+from typing import Any
+
+from atrbm.data.folders import cache_folder, data_folder
+from atrbm.data.sources import Source
+from atrbm.errors import AtrbmError
+
+RETRIES = 2
+TIMEOUT = 30  # seconds of silence
+
+
+class Unavailable(AtrbmError):
+    """A named data set is neither on disk nor to be downloaded."""
+
+
+def switched_on(variable: str) -> bool:
+    return os.environ.get(variable, "").strip().lower() not in ("", "0", "false", "no")
+
+
+def download(name: str, source: Source, filename: str) -> Path:
+    """Download one of a source's files into the cache folder."""
+    url, root = source.url + filename, cache_folder()
+    home = data_folder() or root
+    where = home / name if home else f"a folder {name} inside the one that ATRBM_DATA names"
+    cure = f"download {url} and put {filename} in {where}"
+    if switched_on("ATRBM_OFFLINE"):
+        raise Unavailable(f"{name} is not on disk and downloads are off; {cure}")
+    try:
+        import pooch
+        import requests
+    except ImportError as error:
+        raise Unavailable(f"{name} is not on disk and pooch is not installed; {cure}") from error
+    assert root is not None
+
+    def transfer(url: str, partial: str, store: Any) -> None:
+        pooch.HTTPDownloader(progressbar=True, chunk_size=2**16, timeout=TIMEOUT)(
+            url, partial, store
+        )
+        if filename.endswith(".gz") and filename not in source.sha256:
+            _check_gzip(partial)
+
+    registry = {filename: source.sha256.get(filename)}
+    store = pooch.Pooch(root / name, source.url, registry, retry_if_failed=RETRIES)
+    try:
+        return Path(store.fetch(filename, downloader=transfer))
+    except requests.RequestException as error:
+        answer = error.response
+        cause = type(error).__name__ if answer is None else f"HTTP {answer.status_code}"
+        raise Unavailable(f"{name} could not be downloaded ({cause}); {cure}") from error
+    except OSError as error:
+        cause = f"{root} cannot be written to ({error.strerror or error})"
+        raise Unavailable(f"{cause}; set ATRBM_CACHE to another folder, or {cure}") from error
+    except ValueError as error:
+        cause = f"{filename} arrived {RETRIES + 1} times with the wrong checksum and was discarded"
+        raise AtrbmError(f"{cause}; {cure}") from error
+
+
+def _check_gzip(path: str) -> None:
+    """With no published digest, gzip's own checksum still shows that the file is whole."""
+    try:
+        with gzip.open(path) as stream:
+            if not stream.seek(0, os.SEEK_END):
+                raise ValueError("empty")
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise ValueError("damaged") from error

@@ -1,0 +1,78 @@
+"""Files of one record a line: JSON, or the Python literals of Amazon's 2014 metadata.
+
+Nothing is executed. `ast.literal_eval` would be safe too, but it builds a syntax tree for the
+hundreds of related products on each line. So one regular expression takes the four fields that
+are needed from lines of the usual form, and only other lines go to `ast.literal_eval`.
+"""
+
+import ast
+import json
+import re
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+from atrbm.data.stream import File
+from atrbm.data.table import show
+from atrbm.errors import AtrbmError
+
+
+def _series(element: str, opening: str = r"\[", closing: str = r"\]") -> str:
+    return rf"{opening}(?:{element}(?:, {element})*)?{closing}"
+
+
+_STRING = r"""(?:'[^'\\]*(?:\\.[^'\\]*)*'|"[^"\\]*(?:\\.[^"\\]*)*")"""
+_SIMPLE = rf"(?:{_STRING}|-?[0-9]+(?:\.[0-9]+)?|{_series(_STRING)})"
+_MAPPING = _series(f"{_STRING}: {_SIMPLE}", r"\{", r"\}")
+_FIELD = "|".join(
+    [
+        *(f"'{key}': (?P<{key}>{_STRING})" for key in ("asin", "title", "description")),
+        f"'categories': (?P<categories>{_series(_series(_STRING))})",
+        rf"'(?!(?:asin|title|description|categories)')\w+': (?:{_SIMPLE}|{_MAPPING})",
+    ]
+)
+USUAL = re.compile(rf"\{{(?:(?:{_FIELD})(?:, |(?=\}})))+\}}\s*")
+_STRINGS = re.compile(_STRING)
+
+
+def _unquote(literal: str) -> str:
+    return _literal(literal) if "\\" in literal else literal[1:-1]
+
+
+def _literal(text: str) -> Any:
+    with warnings.catch_warnings(action="ignore"):  # about escapes such as \d
+        return ast.literal_eval(text)
+
+
+def strings_in(text: str) -> list[str]:
+    """The values of the quoted Python strings in `text`."""
+    return [_unquote(literal) for literal in _STRINGS.findall(text)]
+
+
+def parse(line: str) -> Any:
+    """One record. A usual 2014 line gives only asin, title, description and flat categories."""
+    if not line.lstrip("{ ").startswith(("'", "u'")):
+        return json.loads(line)
+    if not (match := USUAL.fullmatch(line)):
+        return _literal(line.strip())
+    return {
+        key: strings_in(text) if key == "categories" else _unquote(text)
+        for key, text in match.groupdict().items()
+        if text is not None
+    }
+
+
+def read_records(file: File) -> Iterator[tuple[int, dict[str, Any]]]:
+    for number, line in enumerate(file.lines(), 1):
+        if line.isspace():
+            continue
+        try:
+            record = parse(line)
+        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            record = None
+        if not isinstance(record, dict):
+            raise AtrbmError(
+                f"{file.name}, line {number}: {show(line.strip())} is not a whole record of "
+                "plain values; is the file cut off?"
+            )
+        yield number, record
