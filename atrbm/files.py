@@ -1,4 +1,4 @@
-"""Writing a file whole or not at all."""
+"""Writing a file whole or not at all, and finding the files that come with the package."""
 
 import os
 import uuid
@@ -26,3 +26,10 @@ def write_text(path: str | Path, text: str) -> None:
     """Replace `path` by `text` in UTF-8."""
     with replacing(path) as partial:
         partial.write_text(text, encoding="utf-8", newline="")
+
+
+def shipped(folder: str) -> Path:
+    """A folder of the repository that also travels in the wheel: `notebooks` or `data`."""
+    package = Path(__file__).parent
+    installed = package / "shipped" / folder
+    return installed if installed.is_dir() else package.parent / folder

@@ -221,7 +221,7 @@ def shuffle(order: Array, first_row: int, rows: int, key: int, team: Any) -> Non
 def _build(helpers: int) -> Any:
     """Numba's cache watches this file alone, and the closure: `helpers` digests the other files."""
 
-    def train(  # fmt: skip
+    def train(
         out: Array, seeds: Array, starts: Array, indptr: Array, units: Array, values: Array,
         table: Array, momenta: Array, batch_size: int, rate: float, gaussian: bool, sampled: bool,
         Ws: Array, speeds: Array, Hs: Array, Hts: Array, Vts: Array,

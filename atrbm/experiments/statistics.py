@@ -1,0 +1,56 @@
+"""Paired comparisons, with the user as the unit."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import stats
+
+ALPHA = 0.05
+
+
+class Effect(NamedTuple):
+    """A mean difference, its 95% interval, a two-sided p-value and the number of pairs."""
+
+    effect: float
+    low: float
+    high: float
+    p: float
+    users: int
+
+
+def paired(differences: ArrayLike, seed: int = 0) -> Effect:
+    """A bootstrap interval and Wilcoxon's signed-rank test, on one difference for each user."""
+    d = np.asarray(differences, float).round(12)  # so that equal differences tie exactly
+    d = d[~np.isnan(d)]
+    if len(d) < 2:
+        return Effect(d.mean() if len(d) else np.nan, np.nan, np.nan, 1.0, len(d))
+    options = {"n_resamples": 4000, "batch": 500, "method": "percentile", "rng": seed}
+    low, high = stats.bootstrap([d], np.mean, **options).confidence_interval
+    method = "asymptotic" if np.count_nonzero(d) > 8 else "auto"  # auto enumerates, slowly
+    p = stats.wilcoxon(d[d != 0], method=method).pvalue if np.count_nonzero(d) > 1 else 1.0
+    return Effect(float(d.mean()), float(low), float(high), float(p), len(d))
+
+
+def holm(p: ArrayLike) -> np.ndarray:
+    """Holm's adjustment: the chance of any false finding among these tests stays below α.
+
+    >>> holm([0.01, 0.04, 0.03]).round(2).tolist()
+    [0.03, 0.06, 0.06]
+    """
+    p = np.asarray(p, float)
+    order = np.argsort(p)
+    adjusted = np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1))
+    return np.minimum(adjusted, 1)[np.argsort(order)]
+
+
+def verdict(low: float, high: float, p: float) -> str:
+    """Decided only when the test and the interval agree. A positive effect favours the claim."""
+    if p < ALPHA and low > 0:
+        return "holds"
+    return "does not hold" if p < ALPHA and high < 0 else "undecided"
+
+
+def differs(runs: ArrayLike, best: ArrayLike) -> bool:
+    """The tables' star: Mann–Whitney U at 0.05, over the runs."""
+    return bool(stats.mannwhitneyu(np.round(runs, 12), np.round(best, 12)).pvalue < ALPHA)

@@ -1,0 +1,156 @@
+"""A table of text as Markdown, LaTeX and HTML, and a frame as CSV. Users' text stays text."""
+
+import html
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from atrbm.files import write_text
+
+LATEX = {c: "\\" + c for c in "&%$#_{}"} | {
+    "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}",
+    "<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "*": "{*}",
+    "±": r"$\pm$", "†": r"$\dagger$", "≥": r"$\geq$", "−": "$-$", "–": "--", "\n": " ",
+}  # fmt: skip
+
+
+class Bold(str):
+    """A cell in bold."""
+
+
+class Section(str):
+    """A row that is a heading over the rows below it."""
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[str] | Section]
+    notes: Sequence[str] = ()
+    groups: Sequence[str] = ()  # for each column, a heading that it shares with its neighbours
+
+    @classmethod
+    def of(
+        cls, title: str, frame: pd.DataFrame, notes: Sequence[str] = (), digits: int = 3
+    ) -> "Table":
+        """A frame's columns as they are, with floats rounded."""
+
+        def text(value: Any) -> str:
+            if pd.isna(value):
+                return "–"
+            return f"{value:.{digits}f}" if isinstance(value, float) else str(value)
+
+        rows = [[text(value) for value in row] for row in frame.itertuples(index=False)]
+        return cls(title, [str(name) for name in frame.columns], rows, notes)
+
+    def markdown(self) -> str:
+        def line(cells: Sequence[str]) -> str:
+            if isinstance(cells, Section):
+                return f"| *{escape_markdown(cells)}* " + "|" * len(self.header)
+            return f"| {' | '.join(_cell(cell, escape_markdown, '**{}**') for cell in cells)} |"
+
+        groups = self.groups or [""] * len(self.header)
+        header = [
+            f"{group} {name}".strip() for group, name in zip(groups, self.header, strict=True)
+        ]
+        body = [line(header), "|---" * len(header) + "|", *map(line, self.rows)]
+        notes = [escape_markdown(note) for note in self.notes]
+        return "\n\n".join([f"**{escape_markdown(self.title)}**", "\n".join(body), *notes]) + "\n"
+
+    def latex(self) -> str:
+        """A float to `\\input`; it needs only booktabs."""
+        width = len(self.header)
+
+        def line(cells: Sequence[str]) -> str:
+            if isinstance(cells, Section):
+                return rf"\midrule\multicolumn{{{width}}}{{l}}{{\emph{{{_latex(cells)}}}}} \\"
+            return " & ".join(_cell(cell, _latex, r"\textbf{{{}}}") for cell in cells) + r" \\"
+
+        spans = [rf"\multicolumn{{{n}}}{{c}}{{{_latex(name)}}}" for name, n in self._spans()]
+        starts_with_section = self.rows and isinstance(self.rows[0], Section)
+        lines = [
+            r"\begin{table*}[tp]\centering\scriptsize\setlength{\tabcolsep}{3pt}",
+            rf"\caption{{{_latex(self.title)}}}",
+            rf"\begin{{tabular}}{{{'l' * width}}}\toprule",
+            *([" & ".join(spans) + r" \\"] if spans else []),
+            line(self.header) + ("" if starts_with_section else r" \midrule"),
+            *map(line, self.rows),
+            r"\bottomrule\end{tabular}",
+            r"\par\smallskip\raggedright " + " ".join(map(_latex, self.notes)),
+            r"\end{table*}",
+        ]
+        return "\n".join(lines) + "\n"
+
+    def html(self) -> str:
+        def line(cells: Sequence[str], tag: str = "td") -> str:
+            if isinstance(cells, Section):
+                text = f"<i>{_html(cells)}</i>"
+                return (
+                    f'<tr><th colspan="{len(self.header)}" style="text-align:left">{text}</th></tr>'
+                )
+            return f"<tr>{''.join(f'<{tag}>{_cell(c, _html, BOLD)}</{tag}>' for c in cells)}</tr>"
+
+        style = 'style="text-align:center"'
+        spans = "".join(
+            f'<th colspan="{n}" {style}>{_html(name)}</th>' for name, n in self._spans()
+        )
+        head = (f"<tr>{spans}</tr>" if spans else "") + line(self.header, "th")
+        body = "\n".join(map(line, self.rows))
+        notes = "<br>".join(map(_html, self.notes))
+        table = f"<table><thead>{head}</thead>\n<tbody>{body}</tbody></table>"
+        return f"<p><b>{_html(self.title)}</b></p>\n{table}\n<p><small>{notes}</small></p>"
+
+    def save(self, out: Path, name: str) -> None:
+        """Write `name`.md and `name`.tex."""
+        write_text(out / f"{name}.md", self.markdown())
+        write_text(out / f"{name}.tex", self.latex())
+
+    def _spans(self) -> list[tuple[str, int]]:
+        return [(name, len(list(columns))) for name, columns in groupby(self.groups)]
+
+    def _repr_html_(self) -> str:
+        return self.html()
+
+    def __repr__(self) -> str:
+        return self.title
+
+
+BOLD = "<b>{}</b>"
+
+
+def csv_text(frame: pd.DataFrame) -> str:
+    """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
+
+    def defuse(value: Any) -> Any:
+        return f"'{value}" if isinstance(value, str) and re.match(r"\s*[=+@-]", value) else value
+
+    text = {name: frame[name].map(defuse) for name in frame.select_dtypes(exclude="number")}
+    return frame.assign(**text).to_csv(index=False, float_format="%.6g", lineterminator="\n")
+
+
+def write_csv(frame: pd.DataFrame, out: Path, name: str) -> None:
+    write_text(out / f"{name}.csv", csv_text(frame))
+
+
+def escape_markdown(text: str) -> str:
+    escaped = re.sub(r"([\\`*_\[\]|$~#])", r"\\\1", " ".join(text.split()))
+    return html.escape(escaped, quote=False)
+
+
+def _html(text: str) -> str:
+    """In a span of its own, a dollar sign cannot open a formula in JupyterLab."""
+    return html.escape(text).replace("$", "<span>$</span>")
+
+
+def _latex(text: str) -> str:
+    return text.translate(str.maketrans(LATEX))
+
+
+def _cell(cell: str, escape: Any, bold: str) -> str:
+    return bold.format(escape(cell)) if isinstance(cell, Bold) else escape(cell)
