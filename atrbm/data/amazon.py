@@ -125,9 +125,10 @@ def _asins(rows: list[list[str]], column: int) -> int:
 def _is_amazon(file: File) -> bool:
     """Whether a file with no metadata beside it begins as Amazon's do."""
     try:
-        top = _top(file)[:1]
+        top = _top(file)
     except AtrbmError:
         return file.name.startswith(("ratings_", "reviews_"))  # its reader will say what is wrong
     if ".csv" in file.name:
-        return _asins(top, 0) + _asins(top, 1) > 0 or any("parent_asin" in row for row in top)
+        first = top[:1]
+        return _asins(first, 0) + _asins(first, 1) > 0 or any("parent_asin" in r for r in first)
     return any("reviewerID" in cell or "parent_asin" in cell for row in top for cell in row)

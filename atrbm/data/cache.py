@@ -60,7 +60,9 @@ def _store(data: Dataset, folder: Path, key: str) -> None:
     seal = [key]
     for name, table in zip(PARTS, tables, strict=True):
         with replacing(folder / name) as partial:
-            pq.write_table(table, partial)
+            pq.write_table(
+                table, partial, use_dictionary=["rating", "timestamp", "tags.list.element"]
+            )
             seal.append(File(partial).sha256)
     write_text(folder / "seal.txt", "\n".join(seal))
 

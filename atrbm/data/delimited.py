@@ -82,7 +82,7 @@ def tabulate(
     """The table under `header`, which is on `line`."""
     positions = layout.positions(header, f"{origin}, {unit} {line}")
     needed = layout.required + ("time",) * ("time" in positions)
-    least = max(positions[name] for name in needed) + 1
+    least = max(2, *(positions[name] + 1 for name in needed))
     left_out: Counter[str] = Counter()
     cells = collect(_even(rows, list(header), least, origin, left_out), positions, origin)
     table = Table(cells, origin, unit, left_out, describe(header, positions))

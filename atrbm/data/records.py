@@ -22,7 +22,8 @@ def _series(element: str, opening: str = r"\[", closing: str = r"\]") -> str:
 
 
 _STRING = r"""(?:'[^'\\]*(?:\\.[^'\\]*)*'|"[^"\\]*(?:\\.[^"\\]*)*")"""
-_SIMPLE = rf"(?:{_STRING}|-?[0-9]+(?:\.[0-9]+)?|{_series(_STRING)})"
+_IDS = r"\[(?:'[^'\\]{10}', )*+'[^'\\]{10}'\]"  # the commonest list, matched sooner
+_SIMPLE = rf"(?>{_IDS}|{_STRING}|-?[0-9]+(?:\.[0-9]+)?|{_series(_STRING)})"
 _MAPPING = _series(f"{_STRING}: {_SIMPLE}", r"\{", r"\}")
 _FIELD = "|".join(
     [
@@ -33,10 +34,15 @@ _FIELD = "|".join(
 )
 USUAL = re.compile(rf"\{{(?:(?:{_FIELD})(?:, |(?=\}})))+\}}\s*")
 _STRINGS = re.compile(_STRING)
+_USUAL_ESCAPES = re.compile(r"""[^\\]*(?:\\[\\'"nrtxu][^\\]*)*""")
 
 
 def _unquote(literal: str) -> str:
-    return _literal(literal) if "\\" in literal else literal[1:-1]
+    if "\\" not in literal:
+        return literal[1:-1]
+    if literal.isascii() and _USUAL_ESCAPES.fullmatch(literal):
+        return literal[1:-1].encode().decode("unicode_escape")
+    return _literal(literal)
 
 
 def _literal(text: str) -> Any:
@@ -46,6 +52,8 @@ def _literal(text: str) -> Any:
 
 def strings_in(text: str) -> list[str]:
     """The values of the quoted Python strings in `text`."""
+    if "\\" not in text and '"' not in text:
+        return text.split("'")[1::2]
     return [_unquote(literal) for literal in _STRINGS.findall(text)]
 
 

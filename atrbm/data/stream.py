@@ -108,7 +108,8 @@ class File:
             at = error.start
         if at >= 0:
             near = line[max(at - 12, 0) : at + 12].encode(errors="surrogateescape")
+            cause = "holds a zero byte, so " * (line[at] == "\0") + "is not UTF-8 text"
             raise AtrbmError(
-                f"{self.name}, line {number}: {repr(near)[1:]} is not UTF-8 text; save the file "
+                f"{self.name}, line {number}: {repr(near)[1:]} {cause}; save the file "
                 'with UTF-8 encoding ("CSV UTF-8" in Excel)'
             )

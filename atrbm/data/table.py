@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from atrbm.errors import AtrbmError
 
 MAX_ROWS = 100_000_000
-BATCH = 4096
+BATCH = 256
 
 Row = tuple[int, Sequence[str]]  # a line number and its cells
 

@@ -32,6 +32,11 @@ def tidy(ratings: Table, items: Table | None, scale: scales.Scale | None) -> dic
     catalogue = _catalogue(items, rows.item, ratings, notes)
     frame = _latest(rows, catalogue.index, ratings.left_out)
 
+    if scale is None:  # typed by people, as opposed to a published set
+        tags = sorted({tag for found in set(catalogue.tags) for tag in found})
+        for kind, names in (("users", rows.user), ("items", catalogue.index), ("tags", tags)):
+            notes += _lookalikes(kind, pd.Series(names, dtype="str").drop_duplicates())
+
     stars = frame.rating.to_numpy()
     scale = scale or scales.scale_of(rows.rating.to_numpy())
     liked = scales.liked_on(scale, stars)
@@ -48,7 +53,7 @@ def tidy(ratings: Table, items: Table | None, scale: scales.Scale | None) -> dic
         "timed": timed,
         "notes": tuple(notes),
         "left_out": {
-            f"{table.origin}: {reason}": int(count)
+            f"{table.origin}: {reason}": count
             for table in tables
             for reason, count in sorted(table.left_out.items())
             if count
@@ -79,13 +84,23 @@ def _usable(table: Table, scale: scales.Scale | None) -> tuple[pd.DataFrame, boo
         faults[f"ratings outside {low:g} to {high:g}"] = (rating < low) | (rating > high)
     keep = np.ones(len(user), bool)
     for reason, fault in faults.items():
-        table.left_out[reason] += np.count_nonzero(fault & keep)
+        table.left_out[reason] += int(np.sum(fault & keep))
         keep &= ~fault
     if not keep.any():
         reasons = ", ".join(f"{count:,} {reason}" for reason, count in (+table.left_out).items())
         raise AtrbmError(f"{table.origin} has no usable rating: {reasons}")
     rows = pd.DataFrame({"user": user, "item": item, "rating": rating, "time": np.nan_to_num(time)})
     return (rows if keep.all() else rows[keep]), timed
+
+
+def _lookalikes(kind: str, names: pd.Series) -> list[str]:
+    """A note on names that may be one name typed in two ways."""
+    folded = (names if values.is_ascii(names) else names.str.normalize("NFKC")).str.lower()
+    alike = folded.duplicated(keep=False)
+    if not alike.any():
+        return []
+    one, other = sorted(names[folded == folded[alike].min()])[:2]
+    return [f"Some {kind} look alike but are kept apart, such as {show(one)} and {show(other)}."]
 
 
 def _latest(rows: pd.DataFrame, item_ids: pd.Index, left_out: Counter[str]) -> pd.DataFrame:
@@ -96,16 +111,18 @@ def _latest(rows: pd.DataFrame, item_ids: pd.Index, left_out: Counter[str]) -> p
     user, user_ids = pd.factorize(rows.user, sort=True)
     item = positions(rows.item, item_ids)
     rating, time = rows.rating.to_numpy(), rows.time.to_numpy()
-    pair = pd.Series(user * len(item_ids) + item)
-    repeats = np.flatnonzero(pair.duplicated(keep=False))
-    repeats = repeats[np.lexsort((rating[repeats], time[repeats]))]
-    keep = np.ones(len(rows), bool)
-    keep[repeats[pair.iloc[repeats].duplicated(keep="last")]] = False
-    left_out["repeated ratings (the latest counts, then the highest)"] += np.count_nonzero(~keep)
+    pair = user * len(item_ids) + item
+    order = np.argsort(pair)
+    outdated = np.append(np.diff(pair[order]) == 0, False)  # all but the last of each pair
+    repeated = outdated | np.roll(outdated, 1)
+    repeats = order[repeated]
+    order[repeated] = repeats[np.lexsort((rating[repeats], time[repeats], pair[repeats]))]
+    order = order[~outdated]
+    left_out["repeated ratings (the latest counts, then the highest)"] += int(outdated.sum())
 
     timestamp = np.floor(time).astype(np.int64)
-    order = np.lexsort((item, timestamp, user))
-    order = order[keep[order]]
+    moment, moments = pd.factorize(timestamp, sort=True)
+    order = order[np.argsort((user * len(moments) + moment)[order], kind="stable")]
     return pd.DataFrame(
         {
             "user_id": user_ids.array.take(user[order]),
@@ -158,7 +175,7 @@ def _listed(table: Table) -> pd.DataFrame:
             "description": description.str.slice(0, MAX_DESCRIPTION),
         }
     ).set_axis(pd.Index(values.ids(table, "item")))
-    table.left_out["rows with no item"] += np.count_nonzero(frame.index == "")
+    table.left_out["rows with no item"] += int(np.sum(frame.index == ""))
     frame = frame[frame.index != ""]
     repeated = frame.index.duplicated(keep=False)
     if not repeated.any():
@@ -169,7 +186,7 @@ def _listed(table: Table) -> pd.DataFrame:
         old = merged.get(item, ("", found, ""))
         found = found if found == old[1] else tuple(sorted({*found, *old[1]}))
         merged[item] = (_longer(title, old[0]), found, _longer(description, old[2]))
-    table.left_out["repeated rows (merged)"] += np.count_nonzero(repeated) - len(merged)
+    table.left_out["repeated rows (merged)"] += int(np.sum(repeated)) - len(merged)
     rows = pd.DataFrame(list(merged.values()), list(merged), frame.columns)
     return pd.concat([frame[~repeated], rows])
 

@@ -1,9 +1,9 @@
 """Ids, ratings and tags from raw cells."""
 
-import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Collection
 from functools import cache
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from atrbm.data.table import Table
+from atrbm.errors import AtrbmError
 
 NUMBER = r"[+-]?(?:[0-9]+[.,]?[0-9]*|[.,][0-9]+)(?:[eE][+-]?[0-9]+)?"
 NOT_TAGS = {"", "(no genres listed)"}  # MovieLens's word for none
@@ -21,13 +22,19 @@ def as_text(value: object) -> str:
     """One typed cell as text: nothing is empty, and 7.0 is 7."""
     if isinstance(value, str):
         return value
+    if value is None:
+        return ""
     if isinstance(value, bytes):
         return value.decode(errors="backslashreplace")
     if pd.isna(value) is True:
         return ""
-    if isinstance(value, float | np.floating) and abs(value) < 2**53 and value == int(value):
+    if isinstance(value, float | np.floating) and value.is_integer() and -(2**53) < value < 2**53:
         return str(int(value))
     return str(value)
+
+
+def is_ascii(column: pd.Series) -> bool:
+    return pc.all(pc.string_is_ascii(pa.array(column)), min_count=0).as_py()
 
 
 def text(column: pd.Series) -> pd.Series:
@@ -35,9 +42,10 @@ def text(column: pd.Series) -> pd.Series:
     if not (isinstance(column.dtype, pd.StringDtype) or pd.api.types.is_integer_dtype(column)):
         column = pd.Series([as_text(value) for value in column], dtype=object)
     column = column.astype("str").fillna("").reset_index(drop=True)
-    if pc.all(pc.string_is_ascii(pa.array(column)), min_count=0).as_py():
-        return column.str.strip()
-    return column.str.normalize("NFC").str.strip().str.strip(INVISIBLE).str.strip()
+    if is_ascii(column):
+        return pd.Series(pc.ascii_trim_whitespace(pa.array(column)), dtype="str")
+    column = column.str.normalize("NFC").str.replace("\xa0", " ")
+    return column.str.strip(INVISIBLE).str.strip()
 
 
 def ids(table: Table, name: str) -> pd.Series:
@@ -80,25 +88,24 @@ def tags(table: Table) -> list[tuple[str, ...]]:
     shared: dict[tuple[str, ...], tuple[str, ...]] = {}
 
     @cache
-    def clean(tag: str) -> str:
-        return unicodedata.normalize("NFC", tag).strip()
+    def clean(tag: object) -> str:
+        return " ".join(unicodedata.normalize("NFC", as_text(tag)).split())
 
-    @cache
-    def tidy(cell: str | tuple[str, ...]) -> tuple[str, ...]:
-        found = set(map(clean, cell.split("|") if isinstance(cell, str) else cell))
-        result = tuple(sorted(found - NOT_TAGS))
+    def tidy(cell: object) -> tuple[str, ...]:
+        several = hasattr(cell, "__iter__") and not isinstance(cell, (str, bytes))
+        names: Any = cell if several else as_text(cell).split("|")
+        result = tuple(sorted(set(map(clean, names)) - NOT_TAGS))
         return shared.setdefault(result, result)
 
-    def hashable(cell: object) -> str | tuple[str, ...]:
-        if isinstance(cell, Iterable) and not isinstance(cell, str | bytes):
-            return tuple(map(as_text, cell))
-        return as_text(cell)
-
-    return [tidy(hashable(cell)) for cell in table.cells["tags"].tolist()]
+    try:
+        return [tidy(cell) for cell in table.cells["tags"].tolist()]
+    except TypeError as error:
+        raise AtrbmError(f"{table.origin}: tags must be text, or flat lists of text") from error
 
 
-def seem_unsplit(sets: Iterable[tuple[str, ...]]) -> bool:
+def seem_unsplit(sets: Collection[tuple[str, ...]]) -> bool:
     """Whether no item has two tags while many a tag holds what looks like another separator."""
-    distinct = [found for found in set(sets) if found]
-    joined = sum(bool(re.search("[,;]", found[0])) for found in distinct)
-    return all(len(found) == 1 for found in distinct) and 4 * joined > len(distinct)
+    if any(len(found) > 1 for found in sets):
+        return False
+    names = {found[0] for found in sets if found}
+    return 4 * sum("," in name or ";" in name for name in names) > len(names)
