@@ -19,7 +19,7 @@ from atrbm.rbm.backend import Array, namespace
 from atrbm.rbm.kernels import softmax
 
 Sparse = Any  # a SciPy or a CuPy CSR matrix
-Gradient = dict[str, tuple[Array | slice, Array]]  # parameter → its rows that change, their slopes
+Gradient = dict[str, tuple[Array, Array]]  # parameter → its rows that change, their slopes
 CPU_BLOCK, GPU_BLOCK = 2**16, 2**26  # numbers gathered at a time: a CPU's fit its cache
 
 
@@ -96,7 +96,7 @@ def level_probabilities(machine: Machine, cells: Cells, h: Array) -> Array:
     """p(v_i^k = 1 | h) = softmax_k(b_i^k + h · W_i^k): levels × cells."""
     xp, h, weights = namespace(h), _narrow(machine, h), _by_unit(machine)
     dots = xp.empty((len(cells.unit), weights.shape[1]), h.dtype)
-    for block in _blocks(cells, weights[0].size):
+    for block in blocks(cells.unit, weights[0].size):
         left, right = weights.take(cells.unit[block], axis=0), h.take(cells.case[block], axis=0)
         dots[block] = xp.einsum("nkj,nj->nk", left, right)
     drive = dots.T if machine.values is None else machine.values[:, None] * dots.T
@@ -111,7 +111,7 @@ def mean_field_prediction(machine: Machine, cells: Cells, z: Array) -> Array:
 def exact_prediction(machine: Machine, cells: Cells, z: Array) -> Array:
     """p(v_q^k = 1 | V) ∝ exp(b_q^k) Σ_h exp(h · (z + W_q^k)), for a unit q outside V."""
     logits = visible_biases(machine, cells)
-    for block in _blocks(cells, len(logits) * z.shape[1]):
+    for block in blocks(cells.unit, len(logits) * z.shape[1]):
         weights = _widen(machine, _by_unit(machine).take(cells.unit[block], axis=0))
         if machine.values is not None:
             weights = weights * (machine.values - cells.centre[block, None])[:, :, None]
@@ -144,17 +144,17 @@ def phase(machine: Machine, batch: Batch, offset: Array) -> Phase:
 
 def contrast(machine: Machine, batch: Batch, data: Phase, model: Phase) -> Gradient:
     """⟨v h⟩_data − ⟨v h⟩_model and its kin: the gradient of F(V_model) − F(V_data)."""
-    xp, change, everything = namespace(data.h), data.h - model.h, slice(None)
+    xp, change = namespace(data.h), data.h - model.h
     visible = _sparse_module(data.h).vstack([data.visible, model.visible], format="csr")
     h = xp.concatenate([data.h, -model.h])
     counts = _level_counts(machine, batch, data) - _level_counts(machine, batch, model)
     gradient: Gradient = {
         "weights": _transposed_product(visible, _narrow(machine, h)),
-        "visible_bias": (everything, counts.astype(h.dtype)),
-        "hidden_bias": (everything, change.sum(axis=0)),
+        "visible_bias": _every_row(counts.astype(h.dtype)),
+        "hidden_bias": _every_row(change.sum(axis=0)),
     }
     if machine.factors is not None:
-        gradient["factors"] = everything, (visible @ machine.weights).T @ h
+        gradient["factors"] = _every_row((visible @ machine.weights).T @ h)
     if machine.conditional is not None:
         gradient["conditional"] = _transposed_product(batch.rated, change)
     return gradient
@@ -165,6 +165,12 @@ def csr(data: Array, columns: Array, starts: Array, width: int) -> Sparse:
     module = _sparse_module(data)
     build = sparse.csr_array if module is sparse else module.csr_matrix
     return build((data, columns, starts), shape=(len(starts) - 1, width))
+
+
+def blocks(rows: Array, width: int) -> list[slice]:
+    """Runs of rows that bound the memory of gathering `width` numbers for each."""
+    size = max(1, (CPU_BLOCK if namespace(rows) is np else GPU_BLOCK) // width)
+    return [slice(start, start + size) for start in range(0, len(rows), size)]
 
 
 def _sparse_module(array: Array) -> Any:
@@ -178,6 +184,10 @@ def _transposed_product(matrix: Sparse, dense: Array) -> tuple[Array, Array]:
     used[matrix.indices] = True
     rows, position = xp.flatnonzero(used), used.cumsum(dtype=matrix.indices.dtype) - 1
     return rows, csr(matrix.data, position[matrix.indices], matrix.indptr, len(rows)).T @ dense
+
+
+def _every_row(slope: Array) -> tuple[Array, Array]:
+    return namespace(slope).arange(len(slope)), slope
 
 
 def _level_counts(machine: Machine, batch: Batch, state: Phase) -> Array:
@@ -198,9 +208,3 @@ def _widen(machine: Machine, x: Array) -> Array:
 
 def _narrow(machine: Machine, h: Array) -> Array:
     return h if machine.factors is None else h @ machine.factors.T
-
-
-def _blocks(cells: Cells, width: int) -> list[slice]:
-    """Runs of cells that bound the memory of gathering `width` numbers for each."""
-    size = max(1, (CPU_BLOCK if namespace(cells.unit) is np else GPU_BLOCK) // width)
-    return [slice(start, start + size) for start in range(0, len(cells.unit), size)]

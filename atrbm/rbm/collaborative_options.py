@@ -26,15 +26,14 @@ class Options:
     own_biases: bool = True  # each RBM adds biases of its own to the shared visible ones
 
     # Training
-    epochs: int = 30
+    epochs: int = 40
     batches: int = 8  # minibatches an epoch
-    learning_rate: float = 0.1
+    learning_rate: float = 0.03
     momentum: float = 0.9
-    weight_decay: float = 20.0  # in ratings: a weight that sees many of them feels it less
-    max_gibbs_steps: int = 1  # T runs 1, 3, 5, ... up to this
-    rise_every: int = 10  # epochs at each T
-    sample_hidden: bool = False  # False: the chain passes down the hidden units' means
-    dropout: float = 0.0  # share of the ratings left out of each step
+    weight_decay: float = 4.5  # times √(ratings a case), as the noise in a case's input grows so
+    max_gibbs_steps: int = 3  # T runs 1, 3, 5, ... up to this
+    rise_every: int = 25  # epochs at each T
+    dropout: float = 0.2  # share of the ratings left out of each step
     averaging: float = 0.8  # share of the running mean of the weights that an epoch keeps
     patience: int = 0  # keep the best validation epoch, and stop this many later; 0: keep the last
 
@@ -78,16 +77,20 @@ _PLAIN = Options(
     shared_levels=False,
     own_biases=False,
     epochs=20,
+    learning_rate=0.015,
+    weight_decay=0.5,
     max_gibbs_steps=5,
     rise_every=8,
-    sample_hidden=True,
     dropout=0.0,
     averaging=0.0,
+)
+_CONDITIONAL = replace(
+    _PLAIN, hidden=500, conditional="plain", learning_rate=0.01, weight_decay=1.5
 )
 VARIANTS = {
     "default": Options(),
     "plain": _PLAIN,
-    "gaussian": replace(_PLAIN, hidden_units="gaussian"),
-    "conditional": replace(_PLAIN, hidden=500, conditional="plain"),
-    "factored": replace(_PLAIN, hidden=500, conditional="plain", rank=30),
+    "gaussian": replace(_PLAIN, hidden_units="gaussian", learning_rate=5e-4, weight_decay=40.0),
+    "conditional": _CONDITIONAL,
+    "factored": replace(_CONDITIONAL, rank=30, weight_decay=10.0),
 }

@@ -104,10 +104,12 @@ def checked_stars(frame: pd.DataFrame, what: str) -> np.ndarray:
 
 
 def _factorize(ids: pd.Series) -> tuple[np.ndarray, pd.Index]:
-    codes, names = pd.factorize(ids.astype(str), sort=True)
+    """Each id's position among the distinct ids, which are sorted as text."""
+    codes, found = pd.factorize(ids)
     if codes.min() < 0:
         raise AtrbmError(f"a rating has no {ids.name}; drop such rows")
-    return codes.astype(np.int32), names
+    position, names = pd.factorize(found.astype(str), sort=True)
+    return position.astype(np.int32)[codes], names
 
 
 def _levels(stars: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

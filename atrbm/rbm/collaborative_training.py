@@ -10,7 +10,7 @@ from atrbm.rbm.collaborative_kernels import Batch, Gradient, Machine
 from atrbm.rbm.collaborative_options import Options
 from atrbm.rbm.collaborative_ratings import Ratings
 
-INITIAL_SPREAD = 0.03
+INITIAL_SPREAD = 0.01
 DAMPING = 20  # ratings added to each parameter's count, so that rarely seen ones move slowly
 DECAY_SHARE = {"weights": 1, "factors": 1, "visible_bias": 1, "conditional": 0.05, "hidden_bias": 0}
 
@@ -24,8 +24,7 @@ def train(ratings: Ratings, options: Options, rng: np.random.Generator) -> Itera
         groups = np.array_split(rng.permutation(len(ratings.cases)), options.batches)
         for batch in ratings.batches([np.sort(cases) for cases in groups], options.dropout, rng):
             if len(batch.level):
-                steps = options.gibbs_steps(epoch)
-                optimiser.step(cd_gradient(machine, batch, steps, options.sample_hidden, rng))
+                optimiser.step(cd_gradient(machine, batch, options.gibbs_steps(epoch), rng))
         if options.averaging:
             for name, array in parameters(mean).items():
                 array += (1 - options.averaging) * (getattr(machine, name) - array)
@@ -52,14 +51,12 @@ def initial_machine(ratings: Ratings, options: Options, rng: np.random.Generator
     )
 
 
-def cd_gradient(
-    machine: Machine, batch: Batch, steps: int, sample: bool, rng: np.random.Generator
-) -> Gradient:
+def cd_gradient(machine: Machine, batch: Batch, steps: int, rng: np.random.Generator) -> Gradient:
     """CD-T: contrast the data with where a Gibbs chain from the data stands after T steps."""
     offset = kernels.hidden_offset(machine, batch)
     data = model = kernels.phase(machine, batch, offset)
     for _ in range(steps):
-        h = sample_hidden(machine, model.h, rng) if sample else model.h
+        h = sample_hidden(machine, model.h, rng)
         level = sample_levels(kernels.level_probabilities(machine, batch.cells, h), rng)
         model = kernels.phase(machine, batch._replace(level=level), offset)
     return kernels.contrast(machine, batch, data, model)
@@ -94,32 +91,36 @@ class Momentum:
 
     def __init__(self, machine: Machine, ratings: Ratings, options: Options):
         self.options, self.parameters = options, parameters(machine)
-        self.velocity = {name: ratings.xp.zeros_like(a) for name, a in self.parameters.items()}
-        seen = np.bincount(ratings.unit, minlength=ratings.shape[1])
+        xp, seen = ratings.xp, np.bincount(ratings.unit, minlength=ratings.shape[1])
+        self.velocity = {name: xp.zeros(a.shape, a.dtype) for name, a in self.parameters.items()}
+        self.decay = options.weight_decay * (len(ratings.unit) / len(ratings.cases)) ** 0.5
         counts = {
             "weights": seen.repeat(len(machine.weights) // len(seen))[:, None],
-            "visible_bias": seen[None],
-            "hidden_bias": np.array([len(ratings.cases)]),
-            "factors": np.array([len(ratings.unit)]),
+            "visible_bias": np.tile(seen, (len(ratings.values), 1)),
+            "hidden_bias": np.full(options.hidden, len(ratings.cases)),
+            "factors": np.full((options.rank, 1), len(ratings.unit)),
             "conditional": seen[:, None],
         }
         self.rates = {
-            name: ratings.xp.asarray(options.learning_rate / (count + DAMPING), np.float32)
+            name: xp.asarray(options.learning_rate / (count + DAMPING), np.float32)
             for name, count in counts.items()
         }
 
     def step(self, gradient: Gradient) -> None:
-        """Climb one batch's gradient, scaled up to the whole data."""
-        options = self.options
+        """Climb one batch's gradient, which is used up."""
         for name, (rows, slope) in gradient.items():
-            array, velocity = self.parameters[name], self.velocity[name]
-            current = array[rows]
-            slope *= options.batches / (1 - options.dropout)
-            slope -= options.weight_decay * DECAY_SHARE[name] * current
-            slope *= self.rates[name][rows]
-            slope += options.momentum * velocity[rows]
-            current += slope
-            array[rows], velocity[rows] = current, slope
+            for block in kernels.blocks(rows, self.parameters[name][0].size):
+                self._move(name, rows[block], slope[block])
+
+    def _move(self, name: str, rows: Array, slope: Array) -> None:
+        """Δθ = momentum × Δθ + rate × (slope − decay × θ), the slope scaled up to all the data."""
+        options, array, velocity = self.options, self.parameters[name], self.velocity[name]
+        current = array.take(rows, axis=0)
+        slope *= options.batches / (1 - options.dropout)
+        slope -= self.decay * DECAY_SHARE[name] * current
+        slope *= self.rates[name].take(rows, axis=0)
+        slope += options.momentum * velocity.take(rows, axis=0)
+        array[rows], velocity[rows] = current + slope, slope
 
 
 def parameters(machine: Machine) -> dict[str, Array]:

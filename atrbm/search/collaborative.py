@@ -10,7 +10,7 @@ from atrbm.rbm.collaborative_biases import fit_biases
 from atrbm.rbm.collaborative_kernels import hidden_means
 from atrbm.rbm.kernels import softmax
 
-RIDGE = 10.0  # on a folded-in user's weights, in ratings
+RIDGE = 20.0  # on a folded-in user's weights, in ratings
 
 
 class CollaborativeRanker(Model):
