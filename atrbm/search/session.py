@@ -88,7 +88,7 @@ class Search:
     @property
     def remaining(self) -> int:
         """How many items can still be shown."""
-        return len(self.query().candidates)
+        return len(self._query(self._log).candidates)
 
     @property
     def page(self) -> pd.DataFrame:
@@ -96,16 +96,16 @@ class Search:
         pages = _pages(self._log)
         return self._frame(pages[-1].scores if pages else {})
 
-    def query(self) -> Query:
-        """The history and the pool as the model sees them."""
-        return self._query(self._log)
+    def query(self, n: int = 10) -> Query:
+        """What the model would be asked for the next page."""
+        self._replay()
+        return self._query(self._log, n, self._memories[-1])
 
     def ask(self, n: int = 10) -> pd.DataFrame:
         """The next page: item_id, title and score, best first. Empty once the pool has run out."""
         if isinstance(n, bool) or not isinstance(n, Integral) or n < 1:
             raise AtrbmError(f"a page needs a positive whole number of items, not {n!r}")
-        self._replay()
-        query = self._query(self._log, int(n), self._memories[-1])
+        query = self.query(int(n))
         if not len(query.candidates):
             return self._frame({})
         (ranking,) = self._model.rank([query])

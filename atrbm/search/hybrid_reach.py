@@ -1,0 +1,69 @@
+"""The probability model of `hybrid`: evidence that a person knows an item."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from scipy import sparse
+
+from atrbm.data import Dataset
+from atrbm.linear import ease
+from atrbm.search.hybrid_features import Features, by_item, normalised, posterior
+
+HEAD, EASE_RIDGE = 3000, 300  # EASE covers only this many of the most liked items
+SITTING = 24  # consecutive ratings by one user
+SHARPNESS = 3  # the power of a neighbour's similarity
+USUALLY_KNOWN, NOISE = 0.3, 6.0  # of the items shown
+
+
+class Reach:
+    """Each method gives a number for every item of the catalogue."""
+
+    def __init__(self, data: Dataset, liked: np.ndarray, content: Mapping[str, sparse.csr_array]):
+        users = data.user_codes
+        self.counts = np.bincount(data.item_codes, minlength=len(data.items))
+        self.activity = np.bincount(users)
+        self.raters = by_item(data, users, np.ones(len(users)))
+
+        likes = by_item(data, users, liked.astype(float))
+        self.head = np.lexsort([data.item_hashes, -likes.sum(axis=1)])[:HEAD]
+        self.place = np.full(len(data.items), -1)
+        self.place[self.head] = np.arange(len(self.head))
+        self.weights = ease(likes[self.head].T.tocsr(), EASE_RIDGE).astype("f4", order="C")
+
+        # Each rating lies in two sittings, which overlap by half.
+        position = np.arange(len(users)) - np.searchsorted(users, users)
+        value = (self.counts[data.item_codes] + 2) ** -0.5
+        sittings = [
+            by_item(data, np.cumsum((position == 0) | (position % SITTING == shift)) - 1, value)
+            for shift in (0, SITTING // 2)
+        ]
+        self.sittings = normalised(sparse.hstack(sittings, format="csr"), self.counts)
+        constant = sparse.csr_array(np.ones((len(data.items), 1)))
+        self.features = Features(**content, sittings=self.sittings, offset=constant)
+
+    def neighbours(self, items: np.ndarray, user: int) -> np.ndarray:
+        """How often the users who rated the same items, other than `user`, rated each item."""
+        overlap = (self.counts[items] + 3) ** -0.5 @ self.raters[items]
+        similarity = overlap / np.sqrt(self.activity + 20)
+        if user >= 0:
+            similarity[user] = 0
+        return self.raters @ similarity**SHARPNESS
+
+    def ease(self, items: np.ndarray) -> np.ndarray:
+        """EASE on likes."""
+        places = self.place[items]
+        scores = np.zeros(len(self.place))
+        scores[self.head] = self.weights[places[places >= 0]].sum(axis=0)
+        return scores
+
+    def same_sitting(self, items: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """How often others rated each item at about the same time as these."""
+        return self.sittings @ (weights @ self.sittings[items])
+
+    def recognised(
+        self, shown: np.ndarray, known: np.ndarray, variances: Mapping[str, float]
+    ) -> np.ndarray:
+        """A Bayesian ridge from the items shown to whether they were rated or skipped."""
+        matrix = self.features.matrix
+        prior = self.features.prior(variances)
+        return matrix @ posterior(matrix[shown], known - USUALLY_KNOWN, prior, NOISE)
