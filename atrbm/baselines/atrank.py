@@ -22,7 +22,7 @@ from atrbm.model import Query
 
 EMBEDDING, WIDTH, HEADS, WINDOW, BUCKETS = 64, 128, 8, 50, 14
 MAX_TAGS, CANDIDATES, DAY = 8, 256, 86_400
-OPTIMISER = optax.adamw(3e-3, weight_decay=0.05)
+OPTIMISER = optax.adamw(3e-3, weight_decay=0.5)  # chosen on validation data; see docs/method.md
 
 
 def bucket(days: Any) -> Any:

@@ -77,7 +77,7 @@ class ConvMF(NeuralModel):
     """Closed-form ALS alternates with CNN epochs, until the RMSE on 5% of the ratings stalls."""
 
     stars = "own"
-    user_ridge, item_ridge = 10.0, 30.0
+    user_ridge, item_ridge = 10.0, 10.0  # chosen on validation data; see docs/method.md
 
     def learn(self, data: Dataset) -> None:
         rng = np.random.default_rng(self.seed)

@@ -14,7 +14,7 @@ import numpy as np
 from atrbm.model import Model, Query, Ranking
 
 Parameters = dict[str, Any]
-PATIENCE = 2
+PATIENCE = 3
 
 
 def glorot(rng: np.random.Generator, rows: int, columns: int) -> np.ndarray:

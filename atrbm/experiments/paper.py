@@ -53,6 +53,12 @@ class Paper:
         own = data.source is None and len(data.tag_names) <= WIDE
         return self.study.users or ("all" if own else f"heaviest:{heaviest}")
 
+    def printed(self, number: int) -> pd.DataFrame:
+        """A printed table. A user's own data is never set beside it, whatever its folder's name."""
+        own = [data.name for data in self.study.datasets if data.source is None]
+        table = printed(number)
+        return table[(len(own) < len(self.study.datasets)) & ~table.dataset.isin(own)]
+
     @cached_property
     def table2(self) -> Result:
         return self._table(2, self._ranking_scores, self.rankers(), self._choices(10))
@@ -126,10 +132,7 @@ class Paper:
         kinds = {display_name(name): model_class(name).stars for name in algorithms}
         rows = summarise(scores)
         rows["stars_from"] = rows.algorithm.map(kinds).replace({"line": "line" if line else "raw"})
-        paper = printed(number)
-        impostors = [data.name for data in study.datasets if data.source is None]
-        named = len(impostors) < len(study.datasets)
-        return Result(rows, scores, paper[named & ~paper.dataset.isin(impostors)], users, notes)
+        return Result(rows, scores, self.printed(number), users, notes)
 
 
 def _curves(experiment: Experiment, users: str, scores: pd.DataFrame) -> Curves:

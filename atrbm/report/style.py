@@ -12,12 +12,22 @@ from atrbm.keys import derive
 
 WIDTH = 7.2  # inches: a page of two columns
 # Okabe and Ito's palette and Tol's muted one, both made for colour-blind readers.
-BLUE, ORANGE, GREEN, VERMILION, SKY, PINK = (
-    ["#0072B2", "#E69F00", "#009E73", "#D55E00", "#56B4E9", "#CC79A7"]
-)
-INDIGO, WINE, OLIVE, TEAL, PURPLE, FOREST = (
-    ["#332288", "#882255", "#999933", "#44AA99", "#AA4499", "#117733"]
-)
+BLUE, ORANGE, GREEN, VERMILION, SKY, PINK = [
+    "#0072B2",
+    "#E69F00",
+    "#009E73",
+    "#D55E00",
+    "#56B4E9",
+    "#CC79A7",
+]
+INDIGO, WINE, OLIVE, TEAL, PURPLE, FOREST = [
+    "#332288",
+    "#882255",
+    "#999933",
+    "#44AA99",
+    "#AA4499",
+    "#117733",
+]
 GREY, BLACK = "#888888", "#000000"
 LOOKS = {
     "Random": (GREY, "x"),
@@ -28,6 +38,7 @@ LOOKS = {
     "RBM": (SKY, "s"),
     "AtRBM": (ORANGE, "D"),
     "AtRBM refitted": (INDIGO, "d"),
+    "never refitted": (GREY, "X"),
     "IEDA": (BLACK, "X"),
     "RBMIGA": (PINK, "v"),
     "RBMEDA": (GREEN, "^"),

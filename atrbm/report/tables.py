@@ -107,7 +107,8 @@ class Table:
         return f"<p><b>{_html(self.title)}</b></p>\n{table}\n<p><small>{notes}</small></p>"
 
     def save(self, out: Path, name: str) -> None:
-        """Write `name`.md and `name`.tex."""
+        """Write `name`.md, `name`.tex and `name`.html, which the report takes in."""
+        write_text(out / f"{name}.html", self.html())
         write_text(out / f"{name}.md", self.markdown())
         write_text(out / f"{name}.tex", self.latex())
 

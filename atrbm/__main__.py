@@ -1,0 +1,3 @@
+from atrbm.cli import main
+
+main()

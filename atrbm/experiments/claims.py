@@ -1,0 +1,169 @@
+"""The paper's claims as paired comparisons on every eligible user."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from atrbm.data import simulate
+from atrbm.experiments.experiment import Experiment, gather
+from atrbm.experiments.paper import TABLE2, TABLE3, Paper
+from atrbm.experiments.protocol import METRICS
+from atrbm.experiments.statistics import Effect, holm, paired, verdict
+from atrbm.experiments.study import Study
+from atrbm.experiments.summary import by_run, by_user
+
+PRIMARY = "precision"  # the same hits as HR, but every user weighs the same
+SIMPLE = ["Biases", "TagCosine", "TagRidge", "EASE"]
+NEURAL, NEURAL_RUNS = ["ConvMF", "ATRank"], 3
+CHANGING = "simulated, changing taste"
+EARLY, LATE = "first 3 generations", "last 3 generations"
+
+
+class Claim(NamedTuple):
+    text: str
+    evidence: str  # a table of `Claims._tables`
+    subject: str
+    rivals: Sequence[str]  # the claim holds only if the subject beats them all
+
+
+CLAIMS = [
+    Claim(
+        "1. AtRBM beats the supervised baselines, RBMEDA and Random",
+        "ranking", "AtRBM", ["BPRMF", *NEURAL, "RBMEDA", "Random"],
+    ),
+    Claim("2a. Attention helps the ranking", "ranking", "AtRBM", ["RBM"]),
+    Claim("2b. Attention helps the search", "search", "AtRBMIEDA", ["RBMIEDA"]),
+    Claim("3. The search helps", "search", "AtRBMIEDA", ["AtRBM refitted"]),
+    Claim("4a. AtRBMIEDA is the best of the five searches", "search", "AtRBMIEDA", TABLE3[:-1]),
+    Claim("4b. An EDA beats a genetic algorithm", "search", "RBMEDA", ["RBMIGA"]),
+    Claim("5a. Results improve with the generations", "progress", LATE, [EARLY]),
+    Claim("5b. The search follows a taste that changes", "change", LATE, [EARLY]),
+    Claim("6. AtRBM is cheaper than the neural baselines", "time", "AtRBM", NEURAL),
+]  # fmt: skip
+
+
+class Claims:
+    def __init__(self, study: Study):
+        self.study, self.paper = study, Paper(study)
+        self.users = study.users or "all"
+        self.rankers = self.paper.rankers(TABLE2 + SIMPLE)
+
+    @cached_property
+    def ranking(self) -> pd.DataFrame:
+        """Table II's protocol, with the simple baselines that the paper lacks."""
+        names, parts = self.rankers, []
+        for experiment in self.study.experiments:
+            quick, slow = [n for n in names if n not in NEURAL], [n for n in names if n in NEURAL]
+            parts.append(experiment.scores("ranking", quick, self.users))
+            parts.append(experiment.varied(NEURAL_RUNS).scores("ranking", slow, self.users))
+        return gather(parts)
+
+    @cached_property
+    def search(self) -> pd.DataFrame:
+        """Table III's protocol, with AtRBM refitted on the same ratings."""
+        names = self.paper.searches()
+        return gather([_searches(e, names, self.users) for e in self.study.experiments])
+
+    @cached_property
+    def change(self) -> pd.DataFrame:
+        """Simulated users who join another taste group when their history ends."""
+        experiment = self.study.experiment(simulate(change_at=0.2))
+        names = [name for name in self.paper.searches() if name == "AtRBMIEDA"]
+        stuck = experiment.varied(refit="never").scores("search", names, "all")
+        scores = [_searches(experiment, names, "all"), stuck.assign(algorithm="never refitted")]
+        return gather(scores).assign(dataset=CHANGING)
+
+    @cached_property
+    def comparisons(self) -> pd.DataFrame:
+        """Every pair behind a claim, on every metric. Holm's adjustment runs over all claims and
+        data sets: once for PRIMARY with the times, and once for each other metric."""
+        rows = [row for claim in CLAIMS for row in self._compare(claim)]
+        return judged(rows, ["claim", "dataset", "subject", "rival", "metric"])
+
+    @cached_property
+    def verdicts(self) -> pd.DataFrame:
+        """A row for each claim and data set: its least favourable comparison."""
+        rivals = {claim.text: len(claim.rivals) for claim in CLAIMS}
+        pairs = self.comparisons[self.comparisons.metric.isin([PRIMARY, "log10 time ratio"])]
+        standing = {"does not hold": 0, "undecided": 1, "holds": 2}
+        rows = []
+        for (claim, _), group in pairs.groupby(["claim", "dataset"], sort=False):
+            row = min(group.to_dict("records"), key=lambda r: (standing[r["verdict"]], r["effect"]))
+            if row["verdict"] == "holds" and len(group) < rivals[claim]:  # a rival was not run
+                row["verdict"] = "undecided"
+            rows.append(row)
+        columns = ["claim", "dataset", "verdict", "effect", "low", "high", "users", "metric"]
+        return pd.DataFrame(rows, columns=[*columns, "subject", "rival", "p", "p_holm"])
+
+    @cached_property
+    def against_atrbm(self) -> pd.DataFrame:
+        """Every other ranker, a user's own too, minus AtRBM."""
+        rows = []
+        for dataset, scores in self.ranking.groupby("dataset", sort=False):
+            for metric in METRICS:
+                table = by_user(scores, metric)
+                others = [a for a in scores.algorithm.unique() if a != "AtRBM" and "AtRBM" in table]
+                rows += [
+                    (dataset, a, metric, *advantage(table, a, "AtRBM", metric)) for a in others
+                ]
+        return judged(rows, ["dataset", "algorithm", "metric"])
+
+    def _compare(self, claim: Claim) -> Iterator[tuple]:
+        for dataset, metric, table, users in self._tables(claim.evidence):
+            for rival in claim.rivals:
+                if claim.subject in table and rival in table:
+                    if claim.evidence == "time":
+                        effect = speed_up(table[claim.subject], table[rival], users)
+                    else:
+                        effect = advantage(table, claim.subject, rival, metric)
+                    yield (claim.text, dataset, claim.subject, rival, metric, *effect)
+
+    def _tables(self, evidence: str) -> Iterator[tuple[str, str, pd.DataFrame, int]]:
+        """For each data set and metric: users (for times, runs) × the things compared."""
+        source = {"time": "ranking", "progress": "search"}.get(evidence, evidence)
+        scores = getattr(self, source)
+        if evidence in ("progress", "change"):
+            own = scores[scores.algorithm == "AtRBMIEDA"]
+            early, late = own[own.generation <= 3], own[own.generation > own.generation.max() - 3]
+            scores = pd.concat([early.assign(algorithm=EARLY), late.assign(algorithm=LATE)])
+        for dataset, part in scores.groupby("dataset", sort=False):
+            users = part.user.nunique()
+            if evidence == "time":
+                times = by_run(part).pivot(index="run", columns="algorithm", values="seconds")
+                yield dataset, "log10 time ratio", times, users
+            else:
+                yield from ((dataset, metric, by_user(part, metric), users) for metric in METRICS)
+
+
+def advantage(table: pd.DataFrame, subject: str, rival: str, metric: str) -> Effect:
+    """By how much the subject is better, user by user. For RMSE, lower is better."""
+    return paired((table[subject] - table[rival]) * (-1 if metric == "RMSE" else 1))
+
+
+def speed_up(subject: pd.Series, rival: pd.Series, users: int) -> Effect:
+    """log₁₀(rival's seconds ÷ subject's). Shared training belongs to no one user, so the unit is
+    the run; runs are too few for a rank test, so this is Student's t."""
+    ratios = np.log10(rival / subject).dropna()
+    if len(ratios) < 2:
+        return Effect(ratios.mean(), np.nan, np.nan, 1.0, users)
+    test = stats.ttest_1samp(ratios, 0)
+    low, high = test.confidence_interval()
+    return Effect(ratios.mean(), low, high, test.pvalue, users)
+
+
+def judged(rows: list[tuple], labels: list[str]) -> pd.DataFrame:
+    """Rows of labels and an `Effect`, with Holm's p-value and the verdict."""
+    frame = pd.DataFrame(rows, columns=[*labels, *Effect._fields]).dropna(subset="effect")
+    family = frame.metric.where(frame.metric.isin(METRICS), PRIMARY)
+    frame["p_holm"] = frame.p.astype(float).groupby(family).transform(holm)
+    frame["verdict"] = list(map(verdict, frame.low, frame.high, frame.p_holm))
+    return frame.reset_index(drop=True)
+
+
+def _searches(experiment: Experiment, names: list[str], users: str) -> pd.DataFrame:
+    scores = experiment.scores("search", names + ["AtRBM"] * ("AtRBMIEDA" in names), users)
+    return scores.assign(algorithm=scores.algorithm.replace("AtRBM", "AtRBM refitted"))
