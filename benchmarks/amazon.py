@@ -16,6 +16,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -148,10 +149,12 @@ def recipe(folder: Path) -> None:
 
 
 def load(folder: Path) -> None:
-    import atrbm
+    import atrbm.data
 
+    start = time.perf_counter()
     data = atrbm.load(folder)
-    print(f"{len(data.ratings):,} ratings, {len(data.items):,} items")
+    took = time.perf_counter() - start
+    print(f"{len(data.ratings):,} ratings, {len(data.items):,} items; the call took {took:.1f} s")
 
 
 def properties(folder: Path) -> None:
@@ -165,7 +168,7 @@ def properties(folder: Path) -> None:
         getattr(data, name)
         print(f"; {name} {time.perf_counter() - start:.2f} s", end="")
     start = time.perf_counter()
-    data.with_tags_of(np.arange(0, len(data.items), 50))
+    replace(data).with_tags_of(np.arange(0, len(data.items), 50))
     print(f"; with_tags_of {time.perf_counter() - start:.2f} s", end="")
     counts = np.bincount(data.user_codes)
     print(f"; {len(counts):,} users, {np.mean(counts == 1):.0%} one-off, most {counts.max():,}")

@@ -1,5 +1,6 @@
 """Any category of the Amazon reviews, in the format of 2014, 2018 or 2023."""
 
+import os
 import re
 from collections.abc import Iterator, Sequence
 from functools import cache
@@ -8,6 +9,8 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.csv as arrow_csv
 
 from atrbm.data.dataset import Dataset
 from atrbm.data.delimited import Records, read_delimited, tabulate
@@ -15,7 +18,7 @@ from atrbm.data.headers import listing, ratings_layout
 from atrbm.data.markup import plain_text
 from atrbm.data.records import read_records
 from atrbm.data.stream import File
-from atrbm.data.table import Row, Table, collect, show
+from atrbm.data.table import Row, Table, check_rows, collect, show
 from atrbm.data.tidy import MAX_DESCRIPTION
 from atrbm.data.values import as_text
 from atrbm.errors import AtrbmError
@@ -60,10 +63,34 @@ def read_csv(file: File) -> Table:
     first, second = _asins(top, 0), _asins(top, 1)
     item_first = first > second if first != second else not file.name.startswith("ratings_")
     header = [*(["item", "user"] if item_first else ["user", "item"]), "rating", "time"]
-    rows = Records(file.lines(), ",", file.name)
-    table = tabulate(rows, header, ratings_layout(), file.name, "line", 1)
+    table = _read_regular(file, header) or tabulate(
+        Records(file.lines(), ",", file.name), header, ratings_layout(), file.name, "line", 1
+    )
     table.details = [f"no header, read as {', '.join(header)}"]
     return table
+
+
+def _read_regular(file: File, header: list[str]) -> Table | None:
+    """The file as published, far sooner than the general reader; None if it is any other."""
+    if file.name.endswith(".gz"):
+        return None
+    with file.open() as stream:
+        try:
+            cells = arrow_csv.read_csv(
+                stream,
+                arrow_csv.ReadOptions(column_names=header, use_threads=False),
+                arrow_csv.ParseOptions(quote_char=False, ignore_empty_lines=False),
+                arrow_csv.ConvertOptions(column_types=dict.fromkeys(header, pa.large_string())),
+            ).to_pandas()
+        except pa.ArrowInvalid:
+            return None
+    with file.open() as stream:
+        stream.seek(-1, os.SEEK_END)
+        open_ended = stream.read() not in b"\r\n"
+    check_rows(len(cells), file.name)
+    if not all(cells[name].str.fullmatch("[-#.0-9A-Za-z]+").all() for name in header):
+        return None
+    return Table(cells.set_axis(range(1, len(cells) + 1)), file.name, open_ended=open_ended)
 
 
 def read_reviews(file: File) -> Table:

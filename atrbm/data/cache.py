@@ -27,11 +27,15 @@ def cached(files: Sequence[File], read: Callable[[], Dataset], options: object =
     # One folder for each set of paths, so that a changed file replaces its old entry.
     folder = root / "parsed" / _sha256(repr([(f.path.resolve(), f.member) for f in files]))[:16]
     key = _sha256(repr(([(f.name, f.sha256) for f in files], options, _reader_code())))
-    with suppress(OSError, ValueError):
-        return _restore(folder, key)
-    data = read()
-    with suppress(OSError):
-        _store(data, folder, key)
+    try:
+        data = _restore(folder, key)
+    except (OSError, ValueError):
+        data = None
+    if data is None:
+        data = read()
+        with suppress(OSError):
+            _store(data, folder, key)
+    pa.default_memory_pool().release_unused()
     return data
 
 

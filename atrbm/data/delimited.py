@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, islice
 
-from atrbm.data.headers import Layout, describe
+from atrbm.data.headers import Layout, label
 from atrbm.data.stream import File
 from atrbm.data.table import Row, Table, collect, show
 from atrbm.errors import AtrbmError
@@ -85,7 +85,7 @@ def tabulate(
     least = max(2, *(positions[name] + 1 for name in needed))
     left_out: Counter[str] = Counter()
     cells = collect(_even(rows, list(header), least, origin, left_out), positions, origin)
-    table = Table(cells, origin, unit, left_out, describe(header, positions))
+    table = label(Table(cells, origin, unit, left_out), header, positions)
     if isinstance(rows, Records):
         table.open_ended = rows.open_ended and positions.get("time") == len(header) - 1
     return table

@@ -3,6 +3,7 @@
 import gzip
 import os
 import zlib
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -22,12 +23,13 @@ def switched_on(variable: str) -> bool:
     return os.environ.get(variable, "").strip().lower() not in ("", "0", "false", "no")
 
 
-def download(name: str, source: Source, filename: str) -> Path:
-    """Download one of a source's files into the cache folder."""
-    url, root = source.url + filename, cache_folder()
+def download(name: str, source: Source, filename: str, later: Sequence[str] = ()) -> Path:
+    """Download one of a source's files into the cache folder. `later` are missing as well."""
+    root = cache_folder()
     home = data_folder() or root
     where = home / name if home else f"a folder {name} inside the one that ATRBM_DATA names"
-    cure = f"download {url} and put {filename} in {where}"
+    urls = " and ".join(source.url + each for each in (filename, *later))
+    cure = f"download {urls} and put {'them' if later else filename} in {where}"
     if switched_on("ATRBM_OFFLINE"):
         raise Unavailable(f"{name} is not on disk and downloads are off; {cure}")
     try:

@@ -1,9 +1,11 @@
 """Tables that have typed columns already: DataFrames and Parquet files."""
 
+import json
+
 import pandas as pd
 import pyarrow as pa
 
-from atrbm.data.headers import Layout, describe
+from atrbm.data.headers import Layout, label
 from atrbm.data.stream import File
 from atrbm.data.table import Table, check_rows
 from atrbm.errors import AtrbmError
@@ -26,7 +28,7 @@ def read_frame(frame: pd.DataFrame, layout: Layout, origin: str) -> Table:
         columns.append(("item", frame.index.array))
     positions = layout.positions(header, origin)
     cells = pd.DataFrame({name: columns[at][1] for name, at in positions.items()})
-    return Table(cells.set_axis(frame.index), origin, "row", details=describe(header, positions))
+    return label(Table(cells.set_axis(frame.index), origin, "row"), header, positions)
 
 
 def read_parquet(file: File, layout: Layout) -> Table:
@@ -40,11 +42,11 @@ def read_parquet(file: File, layout: Layout) -> Table:
             positions = layout.positions(header, file.name)
             table = parquet.read(sorted({header[at] for at in positions.values()}))
             cells = {name: _series(table[header[at]]) for name, at in positions.items()}
-        except (pa.ArrowException, UnicodeDecodeError) as error:
+        except (pa.ArrowException, OSError, UnicodeDecodeError, json.JSONDecodeError) as error:
             problem = "is cut off, damaged or not Parquet; copy or export it again"
             raise AtrbmError(f"{file.name} {problem}") from error
     frame = pd.DataFrame(cells).set_axis(range(1, len(table) + 1))
-    return Table(frame, file.name, "row", details=describe(header, positions))
+    return label(Table(frame, file.name, "row"), header, positions)
 
 
 def _series(column: pa.ChunkedArray) -> pd.Series:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from atrbm.data.table import show
+from atrbm.data.table import Table, show
 from atrbm.errors import AtrbmError, unknown
 
 _USERS = "user customer reviewer member reader client person rater"
@@ -108,8 +108,11 @@ def listing(names: Sequence[str], most: int = 12) -> str:
     return shown + ", …" * (len(names) > most) or "none"
 
 
-def describe(header: Sequence[str], positions: Mapping[str, int]) -> list[str]:
-    """What was read from where, and what was not read."""
-    read = ", ".join(f"{name} from {show(header[at].strip())}" for name, at in positions.items())
+def label(table: Table, header: Sequence[str], positions: Mapping[str, int]) -> Table:
+    """Record on `table` what was read from where, and what was not read."""
+    table.headers = {name: header[at].strip() for name, at in positions.items()}
+    table.details.append(", ".join(f"{name} from {show(h)}" for name, h in table.headers.items()))
     rest = [cell for at, cell in enumerate(header) if at not in positions.values() and cell.strip()]
-    return [read, f"columns not read: {listing(rest)}"] if rest else [read]
+    if rest:
+        table.details.append(f"columns not read: {listing(rest)}")
+    return table

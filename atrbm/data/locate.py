@@ -1,11 +1,12 @@
 """A named source's files: found or downloaded, and checked."""
 
 import hashlib
+import os
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
-from atrbm.data.download import download, switched_on
+from atrbm.data.download import Unavailable, download, switched_on
 from atrbm.data.folders import cache_folder, data_folder
 from atrbm.data.sources import SOURCES, Source
 from atrbm.data.stream import File
@@ -28,13 +29,38 @@ def fetch(name: str) -> Path:
 def locate(name: str) -> tuple[list[File], list[str]]:
     """The files in the order that the source's reader takes, and notes on those with no pin."""
     source = SOURCES[name]
-    files, notes = [], []
-    for wanted, packed in source.files.items():
-        path = next(filter(Path.is_file, _places(name, wanted, packed)), None)
-        files.append(file := _inside(path or download(name, source, packed), wanted))
-        if note := _check(name, source, wanted, file):
-            notes.append(note)
-    return files, notes
+    paths = {
+        wanted: next(filter(os.path.isfile, _places(name, wanted, packed)), None)
+        for wanted, packed in source.files.items()
+    }
+    missing = list(dict.fromkeys(source.files[want] for want, path in paths.items() if not path))
+    arrived = {
+        packed: download(name, source, packed, missing[at + 1 :])
+        for at, packed in enumerate(missing)
+    }
+    checked = [
+        _sound(name, wanted, path or arrived[source.files[wanted]])
+        for wanted, path in paths.items()
+    ]
+    return [file for file, _ in checked], [note for _, note in checked if note]
+
+
+def _sound(name: str, wanted: str, path: Path) -> tuple[File, str | None]:
+    """The checked file. A damaged download is replaced, once a good one has arrived."""
+    source = SOURCES[name]
+    packed = source.files[wanted]
+    try:
+        file = _inside(path, wanted)
+        return file, _check(name, source, wanted, file)
+    except AtrbmError as damage:
+        root = cache_folder()
+        ours = root is not None and root != data_folder() and path == root / name / packed
+        if not ours or packed not in source.sha256:
+            raise
+        try:
+            return _inside(download(name, source, packed), wanted), None
+        except Unavailable:
+            raise damage from None
 
 
 def _places(name: str, wanted: str, packed: str) -> Iterator[Path]:

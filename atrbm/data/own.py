@@ -40,10 +40,9 @@ def read_own(files: Sequence[File], columns: Mapping[str, str] | None = None) ->
     items = _read(files[-1], items_layout(columns)) if len(files) > 1 or two_sheets else None
     if items is None and (wanted := [name for name in items_layout().optional if name in columns]):
         raise AtrbmError(f"--columns names {wanted[0]}, but there is no items.csv to hold it")
-    if "item" in columns:
-        used = "".join(table.details[0] for table in (ratings, items) if table).casefold()
-        if f"item from {columns['item'].strip()[:60]!r}".casefold()[:-1] not in used:
-            raise AtrbmError(f"{ratings.origin}: no item column {columns['item']!r}")
+    used = [table.headers["item"].casefold() for table in (ratings, items) if table]
+    if "item" in columns and columns["item"].strip().casefold() not in used:
+        raise AtrbmError(f"{ratings.origin}: no item column {columns['item']!r}; check --columns")
     return Dataset.from_tables(ratings, items)
 
 

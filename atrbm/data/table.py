@@ -27,6 +27,7 @@ class Table:
     unit: str = "line"
     left_out: Counter[str] = field(default_factory=Counter)
     details: list[str] = field(default_factory=list)  # how the file was understood
+    headers: dict[str, str] = field(default_factory=dict)  # our name → the file's own
     open_ended: bool = False  # the file stops in a time, with no line break after it
 
     def refuse(self, bad: ArrayLike, column: str, problem: str) -> None:
@@ -59,7 +60,12 @@ def collect(rows: Iterable[Row], positions: dict[str, int], origin: str) -> pd.D
         check_rows(count := count + len(batch), origin)
         lines.append(np.array([line for line, _ in batch]))
         for name, at in positions.items():
-            chunks[name].append(pa.array([cells[at] for _, cells in batch], pa.large_string()))
+            try:
+                chunks[name].append(pa.array([cells[at] for _, cells in batch], pa.large_string()))
+            except UnicodeEncodeError as error:  # JSON can spell half of a character
+                line = next(line for line, cells in batch if cells[at] == error.object)
+                problem = f"{name} {show(error.object)} is not valid text"
+                raise AtrbmError(f"{origin}, line {line}: {problem}") from error
     columns = {
         name: pd.array(pa.chunked_array(chunks.pop(name), pa.large_string()), dtype="str")
         for name in positions

@@ -70,7 +70,7 @@ def _usable(table: Table, scale: scales.Scale | None) -> tuple[pd.DataFrame, boo
     user, item = values.ids(table, "user"), values.ids(table, "item")
     rating = values.ratings(table)
     time = times.seconds(table) if "time" in table.cells else np.full(len(user), np.nan)
-    timed = not np.isnan(time).all()
+    timed = bool(np.nan_to_num(time).any())
     faults = {
         "rows with no user": (user == "").to_numpy(),
         "rows with no item": (item == "").to_numpy(),

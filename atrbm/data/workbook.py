@@ -26,7 +26,10 @@ def read_workbook(file: File, layout: Layout) -> Table:
     with _opened(file) as book:
         names = book.sheet_names
         chosen = [name for name in names if name.strip().lower() == layout.kind] or names
-        sheets = {n: book.get_sheet_by_name(n).to_python(skip_empty_area=False) for n in chosen}
+        sheets = {
+            n: book.get_sheet_by_name(n, load_merged_cells=False).to_python(skip_empty_area=False)
+            for n in chosen
+        }
     headers = {}
     for name, rows in sheets.items():
         top = [(n, list(map(as_text, row))) for n, row in enumerate(rows[:HEADER_WITHIN], 1)]
