@@ -31,7 +31,7 @@ def rounds(loop: ClosedLoop):
             for _ in range(ROUNDS):
                 query = search.query()
                 (ranking,) = model.rank([query])
-                signals, best = model.signals(query, ranking.stars), ranking.top(BEST)
+                signals, best = model.signals(query), ranking.top(BEST)
                 yield (
                     np.stack([signals[name][best] for name in WEIGHTS], 1),
                     liked[query.candidates[best]],

@@ -11,8 +11,8 @@ class ALS(Model):
     """Liked items are the positives. Each query is folded in, so new ratings count at once."""
 
     factors: int = 32
-    regularization: float = 30.0
-    alpha: float = 3.0  # the weight of a like; every other item weighs 1
+    regularization: float = 10.0
+    alpha: float = 2.0  # the weight of a like; every other item weighs 1
 
     def learn(self, data: Dataset) -> None:
         from implicit.cpu.als import AlternatingLeastSquares

@@ -26,14 +26,16 @@ def _grid(**values: Sequence[Any]) -> list[Options]:
     return [tuple(zip(values, choice, strict=True)) for choice in product(*values.values())]
 
 
+# The first setting of a grid is the usual one. It stays unless another wins by more than MARGIN.
+MARGIN = 0.003
 PEERS = {
     "ALS": [
         options
-        for alpha, ridges in ((1, (3, 10)), (4, (20, 50)))
-        for options in _grid(factors=(16, 64), alpha=(alpha,), regularization=ridges)
+        for alpha, ridge in ((2, 10), (1, 3), (4, 20))
+        for options in _grid(factors=(32, 16, 80), alpha=(alpha,), regularization=(ridge,))
     ],
-    "EASE": _grid(ridge=(30, 100, 300, 1000, 3000)),
-    "SVD": _grid(factors=(40, 100), regularization=(0.05, 0.08, 0.12)),
+    "EASE": _grid(ridge=(300, 30, 100, 1000)),
+    "SVD": _grid(factors=(40, 100), regularization=(0.08, 0.05, 0.12)),
 }
 ALGORITHMS = ("Random", "Popularity", "AtRBM", "AtRBMIEDA", "CollaborativeRBM", *PEERS, "hybrid")
 RBMS, RBM_WEIGHTS = ("AtRBM", "CollaborativeRBM"), (0.03, 0.1, 0.3)
@@ -46,7 +48,7 @@ PARTS = {
 }
 CATALOGUE_PARTS = {
     "surrogate": ("liking",),
-    "neighbours": ("neighbours", "fame"),
+    "neighbours": ("neighbours",),
     "EASE": ("ease", "skips"),
     "sittings": ("sittings", "recent", "passed over"),
     "known or skipped": ("recognised", "skips"),
@@ -132,7 +134,8 @@ class ClosedLoop:
             page = self.page * self.counts[users].median() / self.counts[scored].median()
             played = self._play(groups, [users], int(np.clip(round(page), 1, 10)), "tuning")
             table["liked"] = played.groupby("arm").liked.mean()
-        best = table.groupby(["algorithm", "pool"]).liked.idxmax()
+        merit = table.liked + MARGIN * ~table.duplicated(["algorithm", "pool"])
+        best = merit.groupby([table.algorithm, table.pool]).idxmax()
         return table.assign(chosen=table.index.isin(best))
 
     def scores(self) -> pd.DataFrame:

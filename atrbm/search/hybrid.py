@@ -19,11 +19,12 @@ TASTE = {
 }  # fmt: skip
 REACH = {"offset": 3.0, "tags": 0.7, "years": 0.7, "sittings": 1.5}
 
-# The weight of each signal over a catalogue, as `benchmarks/tune_hybrid.py` prints them.
+# The weight of each signal over a catalogue, fitted by benchmarks/tune_hybrid.py.
 WEIGHTS = {
-    "liking": 0.65, "fame": -0.3, "fame at first": 1.25, "neighbours": 0.65, "ease": 0.45,
-    "skips": -0.45, "recent": 0.5, "passed over": -3.6, "recognised": 4.1,
+    "liking": 0.68, "fame": -0.06, "fame at first": 1.16, "neighbours": 0.68, "ease": 0.47,
+    "skips": -0.44, "recent": 0.44, "passed over": -3.9, "recognised": 4.2,
 }  # fmt: skip
+TOP = 200  # a signal's unit is its mean over this many of its best candidates
 
 
 class Hybrid(Model):
@@ -50,8 +51,10 @@ class Hybrid(Model):
     def score(self, query: Query) -> np.ndarray:
         return self._answer(query).scores
 
-    def signals(self, query: Query, stars: np.ndarray) -> dict[str, np.ndarray]:
-        """The terms of the score over a catalogue, for each candidate."""
+    def signals(self, query: Query, stars: np.ndarray | None = None) -> dict[str, np.ndarray]:
+        """The terms of the score over a catalogue, unweighted, for each candidate."""
+        if stars is None:
+            stars = self.taste.stars(self._opinion(query), query.candidates)
         reach, pool = self.reach, query.candidates
         shown = self._shown(query)
         known = np.isin(shown, query.items)
@@ -62,7 +65,7 @@ class Hybrid(Model):
         return {
             "liking": self.taste.log_chance(stars),
             "fame": fame,
-            "fame at first": fame / (1 + len(query.items) / 5),
+            "fame at first": fame / (1 + 3 * len(query.items)),
             "neighbours": _log(reach.neighbours(query.items, self._user(query))[pool], 0.1),
             "ease": _log(ease, 0.3),
             "skips": np.arcsinh(reach.ease(shown[~known])[pool] / (_level(ease) + 0.02)),
@@ -121,9 +124,9 @@ class Hybrid(Model):
 
 
 def _level(values: np.ndarray) -> float:
-    """The mean of the 200 largest values."""
-    top = min(200, len(values))
-    return max(-np.partition(-values, top - 1)[:top].mean(), 0)
+    """The mean of the TOP largest values, with 0 for any that are not positive."""
+    best = values[values > 0]
+    return (np.partition(best, -TOP)[-TOP:] if len(best) > TOP else best).sum() / TOP
 
 
 def _log(values: np.ndarray, floor: float) -> np.ndarray:

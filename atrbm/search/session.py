@@ -91,6 +91,11 @@ class Search:
         return len(self._query(self._log).candidates)
 
     @property
+    def answered(self) -> bool:
+        """Whether the latest step was `tell`."""
+        return bool(self._log) and isinstance(self._log[-1], Told)
+
+    @property
     def page(self) -> pd.DataFrame:
         """The latest page again; empty before the first."""
         pages = _pages(self._log)
@@ -128,7 +133,7 @@ class Search:
         if not self._log:
             raise AtrbmError("there is nothing to undo")
         event = self._log.pop()
-        if isinstance(event, Asked) and self._log and isinstance(self._log[-1], Told):
+        if isinstance(event, Asked) and self.answered:
             event = self._log.pop()
         del self._memories[self.rounds + 1 :]
         return dict(event.ratings) if isinstance(event, Told) else {}
