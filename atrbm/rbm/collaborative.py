@@ -129,12 +129,11 @@ class CollaborativeRBM:
         return Diverged(f"the RBM diverged: {symptom}; try a learning_rate below {rate:g}")
 
     def _hidden_inputs(self, machine: Machine) -> Array:
-        groups = np.array_split(np.arange(self.ratings.shape[0]), self.options.batches)
         parts = [
             kernels.hidden_input(
                 machine, kernels.visible_matrix(machine, b), kernels.hidden_offset(machine, b)
             )
-            for b in self.ratings.batches([cases for cases in groups if len(cases)])
+            for b in self.ratings.batches(np.arange(self.ratings.shape[0]), self.options.batches)
         ]
         return self.ratings.xp.concatenate(parts)
 
@@ -144,11 +143,8 @@ class CollaborativeRBM:
         chances = np.empty((len(case), len(self.levels)))
         for start in range(0, len(case), BLOCK):
             block = slice(start, start + BLOCK)
-            cases, rows = np.unique(case[block], return_inverse=True)
-            cells = self.ratings.cells(case[block], unit[block])
-            put = self.ratings.xp.asarray
-            predicted = METHODS[method](machine, cells._replace(case=put(rows)), z[put(cases)])
-            chances[block] = to_host(predicted).T
+            cases, cells = self.ratings.cells(case[block], unit[block])
+            chances[block] = to_host(METHODS[method](machine, cells, z[cases])).T
         return chances / chances.sum(axis=1, keepdims=True)
 
     def _rmse(

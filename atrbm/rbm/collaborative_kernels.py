@@ -18,7 +18,7 @@ from scipy import sparse
 from atrbm.rbm.backend import Array, namespace
 from atrbm.rbm.kernels import softmax
 
-Sparse = Any  # a SciPy or a CuPy CSR matrix
+Sparse = Any  # a SciPy or a CuPy COO matrix
 Gradient = dict[str, tuple[Array, Array]]  # parameter → its rows that change, their slopes
 CPU_BLOCK, GPU_BLOCK = 2**16, 2**26  # numbers gathered at a time: a CPU's fit its cache
 
@@ -36,30 +36,37 @@ class Machine(NamedTuple):
 
 
 class Cells(NamedTuple):
-    """Pairs of a case and a unit."""
+    """Pairs of a case and a unit, and the biases that the data gave those cases and all units."""
 
     case: Array  # row of the hidden states
     unit: Array
-    prior: Array  # levels × cells: the biases from the data
-    centre: Array  # the standardised rating that those biases expect
+    centre: Array  # the standardised rating that the biases expect
+    case_bias: Array  # levels × cases
+    unit_bias: Array  # levels × units
+
+    def part(self, block: slice) -> "Cells":
+        return Cells(self.case[block], self.unit[block], self.centre[block], *self[3:])
 
 
 class Batch(NamedTuple):
-    """Some cases, with their ratings in the order of a CSR matrix."""
+    """Some cases' ratings. In order of unit, each pass reads the weights once, front to back."""
 
     cells: Cells
     level: Array
-    starts: Array  # where each case's cells start, and the last one's end
     rated: Sparse | None  # r: cases × units
 
 
 def visible_matrix(machine: Machine, batch: Batch) -> Sparse:
     """V: cases × rows of the weights, with one entry for each rating."""
-    cells, rows = batch.cells, len(machine.weights)
-    if machine.values is not None:
-        return csr(machine.values[batch.level] - cells.centre, cells.unit, batch.starts, rows)
-    ones = namespace(cells.centre).ones_like(cells.centre)
-    return csr(ones, cells.unit * len(cells.prior) + batch.level, batch.starts, rows)
+    cells, (levels, cases) = batch.cells, batch.cells.case_bias.shape
+    if machine.values is None:
+        entry, row = (
+            namespace(cells.centre).ones_like(cells.centre),
+            cells.unit * levels + batch.level,
+        )
+    else:
+        entry, row = machine.values.take(batch.level) - cells.centre, cells.unit
+    return coo(entry, cells.case, row, (cases, len(machine.weights)))
 
 
 def hidden_offset(machine: Machine, batch: Batch) -> Array:
@@ -87,9 +94,14 @@ def hidden_log_partition(machine: Machine, z: Array) -> Array:
     return (size / 2 + xp.log1p(xp.exp(-size))).sum(axis=-1)
 
 
+def data_biases(cells: Cells) -> Array:
+    """The part of b_i^k that the data fixed at the start: levels × cells."""
+    return cells.case_bias.take(cells.case, axis=1) + cells.unit_bias.take(cells.unit, axis=1)
+
+
 def visible_biases(machine: Machine, cells: Cells) -> Array:
     """b_i^k: levels × cells."""
-    return cells.prior + machine.visible_bias.take(cells.unit, axis=1)
+    return data_biases(cells) + machine.visible_bias.take(cells.unit, axis=1)
 
 
 def level_probabilities(machine: Machine, cells: Cells, h: Array) -> Array:
@@ -145,7 +157,7 @@ def phase(machine: Machine, batch: Batch, offset: Array) -> Phase:
 def contrast(machine: Machine, batch: Batch, data: Phase, model: Phase) -> Gradient:
     """⟨v h⟩_data − ⟨v h⟩_model and its kin: the gradient of F(V_model) − F(V_data)."""
     xp, change = namespace(data.h), data.h - model.h
-    visible = _sparse_module(data.h).vstack([data.visible, model.visible], format="csr")
+    visible = _sparse_module(data.h).vstack([data.visible, model.visible], format="coo")
     h = xp.concatenate([data.h, -model.h])
     counts = _level_counts(machine, batch, data) - _level_counts(machine, batch, model)
     gradient: Gradient = {
@@ -160,11 +172,11 @@ def contrast(machine: Machine, batch: Batch, data: Phase, model: Phase) -> Gradi
     return gradient
 
 
-def csr(data: Array, columns: Array, starts: Array, width: int) -> Sparse:
-    """A CSR matrix on the backend of `data`."""
+def coo(data: Array, rows: Array, columns: Array, shape: tuple[int, int]) -> Sparse:
+    """A sparse matrix on the backend of `data`."""
     module = _sparse_module(data)
-    build = sparse.csr_array if module is sparse else module.csr_matrix
-    return build((data, columns, starts), shape=(len(starts) - 1, width))
+    build = sparse.coo_array if module is sparse else module.coo_matrix
+    return build((data, (rows, columns)), shape=shape)
 
 
 def blocks(rows: Array, width: int) -> list[slice]:
@@ -181,9 +193,10 @@ def _transposed_product(matrix: Sparse, dense: Array) -> tuple[Array, Array]:
     """The columns that a sparse matrix uses, and only those rows of matrixᵀ dense."""
     xp = namespace(dense)
     used = xp.zeros(matrix.shape[1], bool)
-    used[matrix.indices] = True
-    rows, position = xp.flatnonzero(used), used.cumsum(dtype=matrix.indices.dtype) - 1
-    return rows, csr(matrix.data, position[matrix.indices], matrix.indptr, len(rows)).T @ dense
+    used[matrix.col] = True
+    rows, position = xp.flatnonzero(used), used.cumsum(dtype=matrix.col.dtype) - 1
+    packed = coo(matrix.data, position.take(matrix.col), matrix.row, (len(rows), len(dense)))
+    return rows, packed @ dense
 
 
 def _every_row(slope: Array) -> tuple[Array, Array]:
@@ -192,9 +205,9 @@ def _every_row(slope: Array) -> tuple[Array, Array]:
 
 def _level_counts(machine: Machine, batch: Batch, state: Phase) -> Array:
     """How often each unit is at each level: levels × units."""
-    table = machine.visible_bias
-    place = state.level * table.shape[1] + batch.cells.unit
-    return namespace(table).bincount(place, minlength=table.size).reshape(table.shape)
+    levels, units = machine.visible_bias.shape
+    place = batch.cells.unit * levels + state.level
+    return namespace(place).bincount(place, minlength=units * levels).reshape(units, levels).T
 
 
 def _by_unit(machine: Machine) -> Array:

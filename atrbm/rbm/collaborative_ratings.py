@@ -9,8 +9,8 @@ from scipy import sparse
 
 from atrbm.errors import AtrbmError
 from atrbm.rbm.backend import Array
-from atrbm.rbm.collaborative_biases import fit_biases, level_chances
-from atrbm.rbm.collaborative_kernels import Batch, Cells, csr
+from atrbm.rbm.collaborative_biases import BLOCK, fit_biases, level_chances
+from atrbm.rbm.collaborative_kernels import Batch, Cells, coo, data_biases
 from atrbm.rbm.collaborative_options import Options
 from atrbm.rbm.kernels import softmax
 
@@ -35,13 +35,12 @@ class Ratings:
         if options.conditional != "off":
             self.rated = _rated_matrix(case, unit, self.shape, options.conditional == "scaled")
 
-        # From here on the ratings are sorted by case and unit, whatever the frame's order.
+        # From here on the ratings are in order of unit and case, whatever the frame's order.
         rows = np.arange(len(stars), dtype=np.int32)
-        self.matrix = sparse.csr_array((rows, (case[rows], unit[rows])), shape=self.shape)
-        if self.matrix.nnz < len(stars):
+        order = sparse.csc_array((rows, (case[rows], unit[rows])), shape=self.shape).data
+        if len(order) < len(stars):
             raise AtrbmError("a user rated an item twice; keep one rating for each pair")
-        stars, self.matrix.data = stars[self.matrix.data], rows
-        self.case, self.unit = _row_of_each(self.matrix), self.matrix.indices
+        self.case, self.unit, stars = case[order], unit[order], stars[order]
         self.level, self.stars = _levels(stars)
         self.spread = float(stars.std())
         self.values = ((self.stars - stars.mean()) / (self.spread or 1)).astype(np.float32)
@@ -65,28 +64,42 @@ class Ratings:
         )
         return case, unit
 
-    def cells(self, case: np.ndarray, unit: np.ndarray) -> Cells:
-        """Any pairs, for hidden states that have a row for every case."""
-        case, unit = self.xp.asarray(case), self.xp.asarray(unit)
-        prior = self._prior(case, unit)
-        return Cells(case, unit, prior, self.xp.asarray(self.values) @ softmax(prior, axis=0))
+    def cells(self, case: np.ndarray, unit: np.ndarray) -> tuple[Array, Cells]:
+        """The distinct cases of any pairs, and the pairs as cells of those cases."""
+        put = self.xp.asarray
+        cases, row = map(put, np.unique(case, return_inverse=True))
+        cells = Cells(row, put(unit), None, self.case_bias.take(cases, axis=1), self.unit_bias)
+        return cases, cells._replace(centre=put(self.values) @ softmax(data_biases(cells), axis=0))
 
     def batches(
-        self, groups: list[np.ndarray], dropout: float = 0, rng: np.random.Generator | None = None
+        self,
+        cases: np.ndarray,
+        count: int,
+        dropout: float = 0,
+        rng: np.random.Generator | None = None,
     ) -> Iterator[Batch]:
-        """A batch for each group of cases, less a random share `dropout` of V and of r."""
-        put = self.xp.asarray
-        for cases in groups:
-            own, rated = _thinned(self.matrix[cases], dropout, rng), None
-            if self.rated is not None:
-                r = _thinned(self.rated[cases], dropout, rng)
-                rated = csr(put(r.data / (1 - dropout)), put(r.indices), put(r.indptr), r.shape[1])
-            row, unit = put(_row_of_each(own)), put(own.indices)
-            cells = Cells(row, unit, self._prior(put(cases)[row], unit), put(self.centre[own.data]))
-            yield Batch(cells, put(self.level[own.data]), put(own.indptr), rated)
+        """`cases` cut into `count` batches, less a random share `dropout` of V and of r."""
+        put, groups = self.xp.asarray, np.array_split(cases, min(count, len(cases)))
+        row = np.zeros(self.shape[0], np.int32)
+        group = np.zeros(self.shape[0], np.min_scalar_type(len(groups)))
+        for number, members in enumerate(groups, 1):
+            row[members], group[members] = np.arange(len(members)), number
+        visible_group = _thinned(group[self.case], dropout, rng)
+        if (r := self.rated) is not None:
+            rated_group = _thinned(group[r.row], dropout, rng)
 
-    def _prior(self, case: Array, unit: Array) -> Array:
-        return self.case_bias.take(case, axis=1) + self.unit_bias.take(unit, axis=1)
+        for number, members in enumerate(groups, 1):
+            rated = None
+            if r is not None:
+                at = np.flatnonzero(rated_group == number)
+                size, shape = put(r.data[at] / (1 - dropout)), (len(members), self.shape[1])
+                rated = coo(size, put(row[r.row[at]]), put(r.col[at]), shape)
+            at = np.flatnonzero(visible_group == number)
+            case, unit, centre = put(row[self.case[at]]), put(self.unit[at]), put(self.centre[at])
+            case_bias = self.case_bias.take(put(members), axis=1)
+            yield Batch(
+                Cells(case, unit, centre, case_bias, self.unit_bias), put(self.level[at]), rated
+            )
 
 
 def check_pairs(frame: pd.DataFrame, what: str, columns: list[str] = IDS) -> None:
@@ -123,24 +136,18 @@ def _levels(stars: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def _rated_matrix(
     case: np.ndarray, unit: np.ndarray, shape: tuple[int, int], scaled: bool
-) -> sparse.csr_array:
-    """r: 1 for each unit that a case rated, or about RATED_LENGTH ÷ √(their number)."""
-    rated = sparse.csr_array((np.ones(len(case), bool), (case, unit)), shape=shape)
-    counts = np.diff(rated.indptr)
-    size = RATED_LENGTH / np.sqrt(counts + 1) if scaled else np.ones(len(counts))
-    rated.data = size.astype(np.float32).repeat(counts)
+) -> sparse.coo_array:
+    """r, in order of unit: 1 for each that a case rated, or RATED_LENGTH ÷ √(1 + how many)."""
+    rated = sparse.csc_array((np.ones(len(case), bool), (case, unit)), shape=shape).tocoo()
+    size = RATED_LENGTH / np.sqrt(np.bincount(rated.row) + 1) if scaled else np.ones(shape[0])
+    rated.data = size.astype(np.float32)[rated.row]
     return rated
 
 
-def _row_of_each(matrix: sparse.csr_array) -> np.ndarray:
-    return np.arange(matrix.shape[0], dtype=np.int32).repeat(np.diff(matrix.indptr))
-
-
-def _thinned(
-    matrix: sparse.csr_array, share: float, rng: np.random.Generator | None
-) -> sparse.csr_array:
-    if not share or rng is None:
-        return matrix
-    kept = np.flatnonzero(rng.random(matrix.nnz, np.float32) >= share)
-    starts = kept.searchsorted(matrix.indptr).astype(matrix.indptr.dtype)
-    return csr(matrix.data[kept], matrix.indices[kept], starts, matrix.shape[1])
+def _thinned(group: np.ndarray, share: float, rng: np.random.Generator | None) -> np.ndarray:
+    """Each entry's batch number, with a random share of them set to 0: in no batch."""
+    if share and rng is not None:
+        for start in range(0, len(group), BLOCK):
+            part = group[start : start + BLOCK]
+            part *= rng.random(len(part), np.float32) >= share
+    return group

@@ -6,7 +6,7 @@ import numpy as np
 
 from atrbm.rbm import collaborative_kernels as kernels
 from atrbm.rbm.backend import Array, namespace
-from atrbm.rbm.collaborative_kernels import Batch, Gradient, Machine
+from atrbm.rbm.collaborative_kernels import Batch, Cells, Gradient, Machine
 from atrbm.rbm.collaborative_options import Options
 from atrbm.rbm.collaborative_ratings import Ratings
 
@@ -21,8 +21,8 @@ def train(ratings: Ratings, options: Options, rng: np.random.Generator) -> Itera
     optimiser = Momentum(machine, ratings, options)
     mean = copied(machine) if options.averaging else machine
     for epoch in range(options.epochs):
-        groups = np.array_split(rng.permutation(len(ratings.cases)), options.batches)
-        for batch in ratings.batches([np.sort(cases) for cases in groups], options.dropout, rng):
+        cases = rng.permutation(len(ratings.cases))
+        for batch in ratings.batches(cases, options.batches, options.dropout, rng):
             if len(batch.level):
                 optimiser.step(cd_gradient(machine, batch, options.gibbs_steps(epoch), rng))
         if options.averaging:
@@ -57,7 +57,7 @@ def cd_gradient(machine: Machine, batch: Batch, steps: int, rng: np.random.Gener
     data = model = kernels.phase(machine, batch, offset)
     for _ in range(steps):
         h = sample_hidden(machine, model.h, rng)
-        level = sample_levels(kernels.level_probabilities(machine, batch.cells, h), rng)
+        level = sample_levels(machine, batch.cells, h, rng)
         model = kernels.phase(machine, batch._replace(level=level), offset)
     return kernels.contrast(machine, batch, data, model)
 
@@ -71,14 +71,15 @@ def sample_hidden(machine: Machine, means: Array, rng: np.random.Generator) -> A
     return on.astype(means.dtype) - 0.5
 
 
-def sample_levels(chances: Array, rng: np.random.Generator) -> Array:
-    """One level from each column of levels × cells."""
-    xp = namespace(chances)
-    left = xp.asarray(rng.random(chances.shape[1], np.float32))
+def sample_levels(machine: Machine, cells: Cells, h: Array, rng: np.random.Generator) -> Array:
+    """A level for each cell, from p(v | h)."""
+    xp = namespace(h)
+    left = xp.asarray(rng.random(len(cells.unit), np.float32))
     level = xp.zeros(len(left), np.int32)
-    for row in chances[:-1]:
-        left -= row
-        level += left >= 0
+    for block in kernels.blocks(left, len(machine.visible_bias) // 2 + 1):
+        for chance in kernels.level_probabilities(machine, cells.part(block), h)[:-1]:
+            left[block] -= chance
+            level[block] += left[block] >= 0
     return level
 
 
