@@ -208,7 +208,7 @@ def test_summary_accounts_for_every_row(read, tmp_path):
     assert summary["left out of ratings.csv: rows with no time"] == "1"
     assert summary["items without tags"] == summary["ratings of items without tags"] == "2"
     assert summary["liked"] == "rating ≥ 4 (40% of ratings)"
-    text = " ".join([*summary.index, *summary])
+    text = summary.to_string()
     assert "1 of the 4 rated items, such as 'new', have no row" in text
     assert "such as 'Ann' and 'ann'" in text
     assert str(tmp_path.parent) not in text

@@ -14,6 +14,7 @@ from scipy import sparse
 
 from atrbm.data.frames import read_frame
 from atrbm.data.headers import items_layout, ratings_layout
+from atrbm.data.summary import Summary
 from atrbm.data.table import Table
 from atrbm.data.tidy import positions, tidy
 from atrbm.errors import AtrbmError
@@ -98,7 +99,7 @@ class Dataset:
         if not self.tag_names:
             raise AtrbmError(f"{who} needs item tags, and {self.name} has none")
 
-    def summary(self) -> pd.Series:
+    def summary(self) -> Summary:
         """What was read and what was left out, as text under a label each."""
         stars, times = self.ratings.rating, self.ratings.timestamp.to_numpy()
         rated = np.bincount(self.item_codes, minlength=len(self.items))
@@ -124,7 +125,7 @@ class Dataset:
         left_out = {f"left out of {why}": f"{count:,}" for why, count in self.left_out.items()}
         rows |= left_out or {"left out": "nothing"}
         rows |= {f"note {number}": note for number, note in enumerate(self.notes, 1)}
-        return pd.Series(rows, name="value")
+        return Summary(rows, name="value")
 
     @cached_property
     def users(self) -> pd.Index:
