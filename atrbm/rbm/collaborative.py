@@ -19,6 +19,7 @@ from atrbm.rbm.collaborative_training import copied, train
 METHODS = {"mean-field": kernels.mean_field_prediction, "exact": kernels.exact_prediction}
 BLOCK = 2**16  # pairs predicted at a time
 PROBE = 10_000  # at least this many training ratings, if there are so many, test for divergence
+MARGIN = 0.1  # by so many nats a rating, a sound fit may trail a blind guess
 
 
 class HasRatings(Protocol):
@@ -63,12 +64,13 @@ class CollaborativeRBM:
         those of a test set. They join a conditional RBM's r; no rating of theirs is read.
         """
         self.hidden_inputs = None
+        backends.get(self.backend)
         self._check(validation, also_rated)
         frame = data if isinstance(data, pd.DataFrame) else getattr(data, "ratings", None)
-        self.ratings = Ratings(frame, also_rated, self.options, backends.get(self.backend))
+        self.ratings = Ratings(frame, also_rated, self.options, self.backend)
         self.levels = self.ratings.stars
         rng = np.random.default_rng(derive(self.seed, "collaborative"))
-        with np.errstate(over="ignore", invalid="ignore"):
+        with np.errstate(all="ignore"):
             self._keep_best(train(self.ratings, self.options, rng), validation)
             z = self._hidden_inputs(self.machine)
             self._check_fit(z)
@@ -109,20 +111,23 @@ class CollaborativeRBM:
             if not np.isfinite(float(machine.hidden_bias.sum())):
                 raise self._diverged(f"its weights overflowed in epoch {epoch}")
             if validation is not None:
-                self.curve.append(self._rmse(machine, self._hidden_inputs(machine), *codes, stars))
+                predicted = (
+                    self._chances(machine, self._hidden_inputs(machine), *codes) @ self.levels
+                )
+                self.curve.append(float(np.sqrt(np.mean((predicted - stars) ** 2))))
             if not patience or np.argmin(self.curve) == epoch - 1:
                 self.machine, self.epoch = copied(machine) if patience else machine, epoch
             elif epoch - self.epoch >= patience:
                 break
 
     def _check_fit(self, z: Array) -> None:
-        """Bounded units can hide a runaway, but it then loses to the mean on its own ratings."""
+        """Bounded units can hide a runaway, but it is then sure of wrong answers."""
         ratings = self.ratings
         some = slice(None, None, max(1, len(ratings.level) // PROBE))
-        stars = self.levels[ratings.level[some]]
-        error = self._rmse(self.machine, z, ratings.case[some], ratings.unit[some], stars)
-        if not error <= 1.1 * ratings.spread + 1e-6 * abs(self.levels).max():
-            raise self._diverged("it predicts its own ratings worse than their mean does")
+        chances = self._chances(self.machine, z, ratings.case[some], ratings.unit[some])
+        surprise = -np.log(chances[np.arange(len(chances)), ratings.level[some]]).mean()
+        if not surprise <= np.log(len(self.levels)) + MARGIN:
+            raise self._diverged("it finds its own ratings less likely than a blind guess does")
 
     def _diverged(self, symptom: str) -> Diverged:
         rate = self.options.learning_rate
@@ -138,7 +143,12 @@ class CollaborativeRBM:
         return self.ratings.xp.concatenate(parts)
 
     def _chances(
-        self, machine: Machine, z: Array, case: np.ndarray, unit: np.ndarray, method: str
+        self,
+        machine: Machine,
+        z: Array,
+        case: np.ndarray,
+        unit: np.ndarray,
+        method: str = "mean-field",
     ) -> np.ndarray:
         chances = np.empty((len(case), len(self.levels)))
         for start in range(0, len(case), BLOCK):
@@ -146,9 +156,3 @@ class CollaborativeRBM:
             cases, cells = self.ratings.cells(case[block], unit[block])
             chances[block] = to_host(METHODS[method](machine, cells, z[cases])).T
         return chances / chances.sum(axis=1, keepdims=True)
-
-    def _rmse(
-        self, machine: Machine, z: Array, case: np.ndarray, unit: np.ndarray, stars: np.ndarray
-    ) -> float:
-        predicted = self._chances(machine, z, case, unit, "mean-field") @ self.levels
-        return float(np.sqrt(np.mean((predicted - stars) ** 2)))

@@ -69,7 +69,7 @@ def _check_number(name: str, value: Any, whole: bool) -> None:
         raise AtrbmError(f"{name} must be a {kind} {bounds}, not {value!r}")
 
 
-# The slides' four models, at the slides' sizes. Only their rates and decays are tuned.
+# The slides' four models, at the slides' sizes. Only the step sizes and decays are tuned.
 _PLAIN = Options(
     per="user",
     hidden=100,
@@ -90,7 +90,9 @@ _CONDITIONAL = replace(
 VARIANTS = {
     "default": Options(),
     "plain": _PLAIN,
-    "gaussian": replace(_PLAIN, hidden_units="gaussian", learning_rate=5e-4, weight_decay=40.0),
+    "gaussian": replace(
+        _PLAIN, hidden_units="gaussian", learning_rate=0.004, momentum=0.5, weight_decay=10.0
+    ),
     "conditional": _CONDITIONAL,
     "factored": replace(_CONDITIONAL, rank=30, weight_decay=10.0),
 }

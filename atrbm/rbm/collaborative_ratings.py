@@ -8,6 +8,7 @@ import pandas as pd
 from scipy import sparse
 
 from atrbm.errors import AtrbmError
+from atrbm.rbm import backend as backends
 from atrbm.rbm.backend import Array
 from atrbm.rbm.collaborative_biases import BLOCK, fit_biases, level_chances
 from atrbm.rbm.collaborative_kernels import Batch, Cells, coo, data_biases
@@ -23,9 +24,9 @@ class Ratings:
     """The training ratings, coded. The last case and the last unit stand for any unknown id."""
 
     def __init__(
-        self, frame: pd.DataFrame, also_rated: pd.DataFrame | None, options: Options, xp: ModuleType
+        self, frame: pd.DataFrame, also_rated: pd.DataFrame | None, options: Options, backend: str
     ):
-        self.xp = xp
+        self.backend = backend
         self.columns = IDS if options.per == "user" else IDS[::-1]
         stars = checked_stars(frame, "the ratings")
         pairs = frame if also_rated is None else pd.concat([frame[IDS], also_rated[IDS]])
@@ -42,9 +43,12 @@ class Ratings:
             raise AtrbmError("a user rated an item twice; keep one rating for each pair")
         self.case, self.unit, stars = case[order], unit[order], stars[order]
         self.level, self.stars = _levels(stars)
-        self.spread = float(stars.std())
-        self.values = ((self.stars - stars.mean()) / (self.spread or 1)).astype(np.float32)
+        self.values = ((self.stars - stars.mean()) / (stars.std() or 1)).astype(np.float32)
         self._start_biases(options.own_biases)
+
+    @property
+    def xp(self) -> ModuleType:
+        return backends.get(self.backend)
 
     def _start_biases(self, own: bool) -> None:
         self.overall = np.log(np.bincount(self.level))[:, None].astype(np.float32)
