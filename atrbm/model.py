@@ -9,6 +9,8 @@ import numpy as np
 from atrbm.data import Dataset
 from atrbm.settings import Settings
 
+Stars = Literal["own", "line", "none"]
+
 
 @dataclass(frozen=True, eq=False)
 class Query:
@@ -43,7 +45,7 @@ class Model:
     """Override `score`, and `learn` if users share anything; or `rank`, to work in batches."""
 
     # How scores become stars: they are stars, they need a fitted line, or there are none.
-    stars: ClassVar[Literal["own", "line", "none"]] = "line"
+    stars: ClassVar[Stars] = "line"
     # What `learn` reads: no ratings, all of them, or on large data a subset (docs/data.md).
     learns_from: ClassVar[Literal["nothing", "all", "subset"]] = "all"
     seeded: ClassVar[bool] = True  # False: `learn` ignores the seed, so all runs share one fit

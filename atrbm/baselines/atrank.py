@@ -153,7 +153,7 @@ class ATRank(NeuralModel):
         if not len(held):  # nobody has three liked items: there is no sequence to learn from
             yield 0.5, net
             return
-        stream = (items[rows], days[rows], users[rows])
+        stream: Any = (items[rows], days[rows], users[rows])
         checks = [
             (
                 last_windows(*stream, ends - 1, stream[1][ends - 1]),

@@ -33,19 +33,21 @@ def eq13_weights(widths: tuple[int, ...] = (20, 50, 100, 200, 400), seed: int = 
 
 
 def _train_as_printed(X: np.ndarray, rng: np.random.Generator) -> RBM:
-    """Visible units drawn from Eq. 13, at a learning rate of 0.1."""
+    """Visible units drawn from Eq. 13, at a learning rate of 0.1. Stops at weights of 10¹⁰⁰."""
     n = X.shape[1]
     rbm = RBM(rng.normal(0, 0.01, (n, n)), np.zeros(n), np.zeros(n))
     speed = [np.zeros_like(parameter) for parameter in rbm]
     for epoch in range(20):
         for v0 in np.split(rng.permutation(X), range(32, len(X), 32)):
             h0 = kernels.hidden_probabilities(rbm, v0)
-            v1 = rng.normal(kernels.visible_means(rbm, h0), 1)
+            v1 = kernels.visible_means(rbm, h0) + rng.normal(size=v0.shape)
             h1 = kernels.hidden_probabilities(rbm, v1)
             slopes = [v0.T @ h0 - v1.T @ h1, (v0 - v1).sum(axis=0), (h0 - h1).sum(axis=0)]
             momentum = WARM_MOMENTUM if epoch < WARM_EPOCHS else MOMENTUM
             speed = [momentum * s + 0.1 * g / len(v0) for s, g in zip(speed, slopes, strict=True)]
             rbm = RBM(*map(np.add, rbm, speed))
+            if abs(rbm.weights).max() > 1e100:
+                return rbm
     return rbm
 
 

@@ -105,8 +105,9 @@ class Experiment:
             notes.append(f"{items:,} items without tags ({ratings:,} ratings) are left out.")
         if settings != self.requested:
             notes.append(
-                f"Fewer than {ENOUGH_USERS} users have {self.requested.min_ratings} ratings, so the "
-                f"threshold is lowered to {settings.min_ratings} and lists hold {settings.top_n} items."
+                f"Fewer than {ENOUGH_USERS} users have {self.requested.min_ratings} ratings, so "
+                f"the threshold is lowered to {settings.min_ratings} ratings, and the lists hold "
+                f"{settings.top_n} items."
             )
         if len(self.users()) < ENOUGH_USERS:
             notes.append(

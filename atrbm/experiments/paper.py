@@ -66,7 +66,8 @@ class Paper:
     @cached_property
     def table2_random_users(self) -> Result:
         choices = [RANDOM_PANEL] * len(self.study.experiments)
-        return self._table(2, self._ranking_scores, self.rankers(), choices)
+        table = self._table(2, self._ranking_scores, self.rankers(), choices)
+        return table._replace(printed=table.printed[table.printed.dataset.isin(table.users)])
 
     @cached_property
     def table3(self) -> Result:

@@ -103,8 +103,11 @@ def versions() -> dict[str, str]:
 
 
 def _call(code: str, index: int, function: Task, task: tuple) -> tuple[int, pd.DataFrame]:
+    from joblib.externals.loky import process_executor
     from threadpoolctl import threadpool_limits
 
+    # joblib takes 300 MB of growth for a leak and restarts the worker. Importing JAX is more.
+    process_executor._MAX_MEMORY_LEAK_SIZE = 2**30
     if code != code_digest():
         raise AtrbmError("a worker has other atrbm code than this process; restart or update it")
     with threadpool_limits(1):

@@ -45,7 +45,7 @@ def alternatives(settings: Settings) -> dict[str, dict[str, Any]]:
 
 def readings(study: Study) -> pd.DataFrame:
     """The main effects under each reading, on a seeded sample of users."""
-    variants = [("default", {}, SAMPLE), ("ten heaviest users", {}, "heaviest:10")]
+    variants: list[tuple] = [("default", {}, SAMPLE), ("ten heaviest users", {}, "heaviest:10")]
     variants += [(name, changes, SAMPLE) for name, changes in alternatives(study.settings).items()]
     rows = []
     for experiment in (e for e in study.experiments if e.data.tag_names):

@@ -123,7 +123,7 @@ class Study:
                 missing.append(name)
         if missing:
             self.notes.append(
-                f"{'Not run' if found else 'SIMULATED DATA, in place of'}: {' and '.join(missing)}, "
+                f"{'Not run:' if found else 'SIMULATED DATA in place of'} {' and '.join(missing)}, "
                 "neither on disk nor downloadable. 'atrbm fetch NAME' gets a data set, or says "
                 "where to put its files."
             )

@@ -111,7 +111,7 @@ def sparse_phase(
     for r in range(size):
         for k in range(bounds[r, 0], bounds[r, 1]):
             unit, step = units[numba.uintp(k)], rate * values[numba.uintp(k)]
-            if unit % team[1] == team[0]:
+            if unit & (team[1] - 1) == team[0]:  # a unit has one owner; ny is a power of 2
                 for c in span(W, m + 1, team):
                     store(speed, unit, c, load(speed, unit, c) + load(H, r, c) * step)
     sync()
@@ -205,6 +205,7 @@ def initialise(W: Array, speed: Array, table: Array, key: int, n: int, m: int, t
         for j in range(team[2], m, team[3]):
             W[i, j] = table[numba.uintp(bits(key, i * m + j) >> 20)]
     W[n, m] = 1e30  # holds the last hidden unit on; its gradient is 0
+    sync()
 
 
 @inline

@@ -41,5 +41,5 @@ def below(draws: Any, limits: Any) -> Any:
 
 @inline
 def sigmoid(x: Any) -> Any:
-    one = np.float32(1)  # a plain 1 would raise float32 to float64
-    return one / (one + math.exp(-max(x, np.float32(-40))))
+    real = type(x)  # plain constants would raise float32 to float64
+    return real(1) / (real(1) + math.exp(-max(x, real(-40))))

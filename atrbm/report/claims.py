@@ -24,9 +24,9 @@ def verdict_table(verdicts: pd.DataFrame, top_n: int, notes: list[str]) -> Table
         word = row.verdict if row.verdict == "undecided" else Bold(row.verdict)
         rows.append([claim, row.dataset, word, interval(row), row.rival, str(row.users)])
     legend = (
-        f"Effects are differences in precision@{top_n}, user by user; claim 6's is log10 of a ratio "
-        "of times. A positive effect favours the claim. A verdict needs both the interval and a "
-        "Holm-adjusted p below 0.05. Of several rivals, the least favourable is shown."
+        f"Effects are differences in precision@{top_n}, user by user; claim 6's is log10 of a "
+        "ratio of times. A positive effect favours the claim. A verdict needs both the interval "
+        "and a Holm-adjusted p below 0.05. Of several rivals, the least favourable is shown."
     )
     header = ["Claim", "Data set", "Verdict", "Effect [95%]", "Against", "Users"]
     return Table("The paper's claims, as measured", header, rows, [legend, *notes])

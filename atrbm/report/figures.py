@@ -18,12 +18,12 @@ def architecture() -> Figure:
     ax.set(xlim=(0, 30), ylim=(0, 11), aspect="equal")
     ax.axis("off")
     modules = [
-        ("Attention-weight RBM, θ₁", "Eqs. 5–7", "h₁: hidden", "v₁: tags x of D, binary", style.BLUE),
-        ("Attention layer", "Eqs. 8–11", "A(x) = softmax(V(x) w₁ᵀ)", "at(x) = x + A(x) ⊙ x", style.GREEN),
-        ("Preference RBM, θ₂", "Eqs. 12–15", "h₂: hidden", "v₂: at(x), Gaussian", style.ORANGE),
-    ]  # fmt: skip
-    for k, (name, equations, upper, lower, colour) in enumerate(modules):
-        centre = 4.4 + 10.6 * k
+        ("Attention-weight RBM, θ₁", "Eqs. 5–7", "h₁: hidden", "v₁: tags x of D, binary"),
+        ("Attention layer", "Eqs. 8–11", "A(x) = softmax(V(x) w₁ᵀ)", "at(x) = x + A(x) ⊙ x"),
+        ("Preference RBM, θ₂", "Eqs. 12–15", "h₂: hidden", "v₂: at(x), Gaussian"),
+    ]
+    for k, (name, equations, upper, lower) in enumerate(modules):
+        centre, colour = 4.4 + 10.6 * k, (style.BLUE, style.GREEN, style.ORANGE)[k]
         ax.add_patch(FancyBboxPatch((centre - 4, 0.5), 8, 10, fc=f"{colour}18", ec=colour))
         for y, text in ((9.7, name), (8.7, equations), (7.3, upper), (1.4, lower)):
             ax.text(

@@ -27,7 +27,7 @@ def publish(result: Result, out: Path, name: str) -> Table:
     """Write one table in every format, and return it for display."""
     table = side_by_side(result, TITLES[name])
     table.save(out, name)
-    if len(result.printed):
+    if len(result.printed) and name in ("table2", "table3"):
         paper_layout(result, TITLES[name]).save(out, f"{name}_paper_layout")
     write_csv(result.rows, out, name)
     write_csv(result.scores.drop(columns="panel"), out, f"scores_{name}")

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from atrbm.data import Dataset
 from atrbm.keys import lottery
-from atrbm.model import Model, Query, Ranking, fitted_line
+from atrbm.model import Model, Query, Ranking, Stars, fitted_line
 from atrbm.rbm import fit_many
 from atrbm.rbm.attention import Preference, fit_preferences, fitness
 
@@ -19,7 +19,7 @@ DENSE = 2**22  # the most entries of the tag matrix that are made dense at once
 class TagModel(Model):
     """A model that knows an item by its tags alone, and nothing of other users."""
 
-    stars = "own"
+    stars: ClassVar[Stars] = "own"
     learns_from = "nothing"
     needs_tags = True
     attention: ClassVar[bool] = False

@@ -1,0 +1,41 @@
+PYTHON  ?= python3
+BACKEND ?= numpy
+BIN     := .venv/bin
+RUN     := $(if $(filter cupy,$(BACKEND)),.venv/with-gpu,.venv/with-base)
+
+.PHONY: paper all install test lint bench notebooks
+
+paper: $(RUN)  # Tables II-III and Figs. 1-4
+	$(BIN)/atrbm reproduce --out figures --backend $(BACKEND) $(ARGS)
+
+all: $(RUN)  # the paper, the verdicts and notebooks 08-09
+	$(BIN)/atrbm reproduce --all --out figures --backend $(BACKEND) $(ARGS)
+
+install: $(RUN)
+
+test: $(RUN) .venv/with-test
+	$(BIN)/pytest --nbval notebooks tests
+
+lint: .venv/with-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: $(RUN) .venv/with-test
+	$(BIN)/python benchmarks/fit_many.py
+	$(BIN)/python benchmarks/fit_many_gpu.py
+	$(BIN)/python benchmarks/experiments.py
+	$(BIN)/python benchmarks/collaborative.py
+	$(BIN)/python benchmarks/search.py
+	$(BIN)/python benchmarks/amazon.py results/generated
+
+notebooks: all  # after a change of results: refresh every committed copy of them
+	$(BIN)/python tools/refresh.py
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/with-%: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/python -m pip install --quiet -c constraints.txt -e ".$(if $(filter-out base,$*),[$*])"
+	touch $@

@@ -1,0 +1,163 @@
+"""The command line, as a user runs it: bad input, whole runs, and runs that go wrong."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+
+import nbformat
+import pandas as pd
+import pytest
+from filelock import FileLock
+
+from atrbm import cli, files
+from atrbm.data import simulate
+from atrbm.experiments.paper import TABLE2, TABLE3
+from atrbm.reproduce import notebooks
+
+ATRBM = [sys.executable, "-m", "atrbm"]
+QUICK = ["--set", "n_runs=1", "--jobs", "1"]
+
+
+@pytest.fixture(autouse=True)
+def empty_machine(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("ATRBM_STORE")
+    monkeypatch.setenv("ATRBM_DATA", str(tmp_path / "no data"))
+    monkeypatch.setenv("ATRBM_CACHE", str(tmp_path / "cache"))
+
+
+def atrbm(*arguments):
+    """The exit status, or the message that the command exits with."""
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(SystemExit) as stop:
+        patch.setattr(sys, "argv", ["atrbm", *arguments])
+        cli.main()
+    return stop.value.code
+
+
+@pytest.fixture
+def earlier(tmp_path):
+    """An output folder that holds results, and a check that they are still whole."""
+    (tmp_path / "results").mkdir()
+    (tmp_path / "results/table3.csv").write_text("real")
+    yield tmp_path / "results"
+    assert (tmp_path / "results/table3.csv").read_text() == "real"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "named"),
+    [
+        ("netflix", "ml-latest-small"),
+        ("kindle", "ratings_Kindle_Store.csv"),
+        ("--algorithms AtRMB", "AtRBMIEDA"),
+        ("--backend tpu", "numpy, cupy"),
+        ("--set epoch=3", "epochs"),
+        ("--set energy=dark", "joint, gaussian, free"),
+        ("--set epochs=2.5", "whole number"),
+        ("--set n_runs=0", "whole number"),
+        ("--set epochs", "NAME=VALUE"),
+        ("--users some", "heaviest:N"),
+        ("--only 12", "01, 02"),
+        ("--model mine.py:Mine", "mine.py does not exist"),
+    ],
+)
+def test_bad_input_gets_one_line_that_names_the_choices(arguments, named, tmp_path):
+    message = atrbm("reproduce", *arguments.split())
+    assert named in message and "\n" not in message
+    assert not (tmp_path / "results").exists()
+
+
+def test_cupy_without_a_gpu_is_refused():
+    environment = os.environ | {"CUDA_VISIBLE_DEVICES": ""}
+    command = [*ATRBM, "reproduce", "--backend", "cupy"]
+    done = subprocess.run(command, env=environment, capture_output=True, text=True)
+    assert done.returncode and done.stderr.count("\n") == 1
+    assert "no working GPU" in done.stderr
+
+
+def test_with_no_data_the_notebooks_run_on_simulated_and_say_so(earlier):
+    assert atrbm("reproduce", "--offline", *QUICK) == 0
+    out = earlier / "simulated"
+    for name, rows in (("table2", TABLE2), ("table2_random_users", TABLE2), ("table3", TABLE3)):
+        table = pd.read_csv(out / f"{name}.csv")
+        assert list(table.columns[:5]) == ["dataset", "algorithm", "RMSE", "HR", "MAP"]
+        assert list(table.algorithm) == rows and set(table.dataset) == {"simulated"}
+        for suffix in ("md", "tex"):
+            assert "SIMULATED DATA" in (out / f"{name}.{suffix}").read_text(encoding="utf-8")
+    assert len([*out.glob("fig?.png"), *out.glob("fig?.pdf"), *out.glob("0*.ipynb")]) == 14
+    report = (out / "report.html").read_text(encoding="utf-8")
+    assert report.count("data:image/png") == 4 and "atrbm fetch" in report
+    assert json.loads((out / "record.json").read_bytes())["data"]["simulated"]["users"] == 120
+
+
+def test_own_data_with_no_tags_or_times_and_an_own_model(tmp_path):
+    (tmp_path / "R&D").mkdir()
+    ratings = simulate(users=12, mean_ratings=25).ratings.drop(columns="timestamp")
+    ratings.to_csv("R&D/ratings.csv", index=False, header=["Who", "item", "Stars"])
+    model = "import atrbm\nclass Mine(atrbm.Model):\n    score = lambda self, q: q.candidates\n"
+    (tmp_path / "mine.py").write_text(model)
+    options = "--columns user=Who --model mine.py:Mine --algorithms Random,BPRMF,AtRBM,IEDA"
+    assert atrbm("reproduce", "R&D", "--only", "04,05,06", *options.split(), *QUICK) == 0
+    assert list(pd.read_csv("results/table2.csv").algorithm) == ["Random", "BPRMF", "Mine"]
+    report = (tmp_path / "results/report.html").read_text(encoding="utf-8")
+    assert "no tags: AtRBM" in report and "threshold is lowered" in report
+    assert "R&D" not in report and "Kindle" not in report
+
+
+def test_a_failing_notebook_publishes_nothing(earlier, tmp_path):
+    (tmp_path / "bad.py").write_text("import atrbm\nclass Bad(atrbm.Model):\n    score = 3\n")
+    options = "--only 04,05 --algorithms IEDA --model bad.py:Bad"
+    assert "05_baselines stopped" in atrbm("reproduce", "simulated", *options.split(), *QUICK)
+    assert {path.name for path in earlier.glob("[!.]*")} == {
+        "table3.csv",
+        "failed_05_baselines.ipynb",
+    }
+
+
+def test_a_killed_run_leaves_earlier_results_and_the_next_one_recovers(earlier):
+    options = ["reproduce", "simulated", "--algorithms", "IEDA", *QUICK]
+    with subprocess.Popen([*ATRBM, *options, "--only", "04,06"]) as run:
+        while run.poll() is None and not (earlier / ".running/table3.csv").exists():
+            time.sleep(0.05)
+        run.kill()
+    assert run.returncode and list(earlier.glob(".store/*.parquet"))
+    assert atrbm(*options, "--only", "01") == 0
+    assert not (earlier / ".running").exists()
+
+
+def test_a_second_run_into_one_folder_is_refused(earlier):
+    with FileLock(earlier / ".lock"):
+        assert "another run" in atrbm("reproduce", "simulated")
+
+
+def test_an_output_folder_that_cannot_be_made(earlier):
+    assert "table3.csv" in atrbm("reproduce", "simulated", "--out", "results/table3.csv/x")
+
+
+def test_a_full_disk_leaves_the_old_file(earlier):
+    with pytest.raises(OSError, match="space"), files.replacing(earlier / "table3.csv") as file:
+        file.write_text("half")
+        raise OSError(28, "No space left on device")
+    assert [path.name for path in earlier.iterdir()] == ["table3.csv"]
+
+
+def test_plain_papermill_refuses_a_misspelt_parameter():
+    command = [sys.executable, "-m", "papermill", notebooks()[0], "out.ipynb", "-p", "datset", "x"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode and "unknown parameter 'datset'" in done.stderr
+
+
+def test_copying_the_notebooks_keeps_edited_ones(tmp_path):
+    (tmp_path / "01_data.ipynb").write_text("mine")
+    assert atrbm("notebooks", ".") == 0
+    assert (tmp_path / "01_data.ipynb").read_text() == "mine"
+    assert nbformat.read("09_search.ipynb", 4).cells
+
+
+def test_inspect_and_recommend(capsys):
+    assert atrbm("inspect", "simulated") == 0
+    assert "1,900" in capsys.readouterr().out
+    assert atrbm("recommend", "simulated", "--like", "Item 7", "--csv") == 0
+    assert len(capsys.readouterr().out.splitlines()) == 11
+    assert "Item 7" in atrbm("recommend", "simulated", "--like", "Itme 7")
