@@ -52,8 +52,8 @@ def test_latex_tables_compile_as_they_are(paper, tmp_path):
     paper_tables.publish(paper.table2, tmp_path, "table2")
     TABLE.save(tmp_path, "nasty")
     inputs = "".join(rf"\input{{{file.name}}}" for file in tmp_path.glob("*.tex"))
-    page = rf"\documentclass{{article}}\usepackage{{booktabs}}\begin{{document}}{inputs}\end{{document}}"
-    (tmp_path / "all.tex").write_text(page)
+    preamble = r"\documentclass{article}\usepackage{booktabs}\begin{document}"
+    (tmp_path / "all.tex").write_text(preamble + inputs + r"\end{document}")
     subprocess.run(["pdflatex", "-halt-on-error", "all.tex"], cwd=tmp_path, check=True)
     assert r"$\pm$" in (tmp_path / "table2.tex").read_text()
 

@@ -22,6 +22,7 @@ from atrbm.model import Query
 
 EMBEDDING, WIDTH, HEADS, WINDOW, BUCKETS = 64, 128, 8, 50, 14
 MAX_TAGS, CANDIDATES, DAY = 8, 256, 86_400
+Stream = tuple[np.ndarray, ...]  # the item, day and user of each liked rating, user by user
 OPTIMISER = optax.adamw(3e-3, weight_decay=0.5)  # chosen on validation data; see docs/method.md
 
 
@@ -102,8 +103,9 @@ def initial(rng: np.random.Generator, items: int, tags: int) -> Parameters:
     return net | {"self": layers(), "cross": layers()}
 
 
-def last_windows(items: Any, days: Any, users: Any, ends: np.ndarray, now: np.ndarray) -> Any:
+def last_windows(stream: Stream, ends: np.ndarray, now: np.ndarray) -> Any:
     """For each position in `ends`, the window of the same user's events up to and including it."""
+    items, days, users = stream
     rows = ends[:, None] - np.arange(WINDOW)[::-1]
     own = (rows >= 0) & (users[rows.clip(0)] == users[ends, None])
     rows = rows.clip(0)
@@ -127,7 +129,7 @@ class ATRank(NeuralModel):
         if not liked.any() or not len(query.candidates):
             return np.asarray(self.net["bias"])[query.candidates]
         items, days = query.items[liked], query.times[liked] / DAY
-        window = last_windows(items, days, 0 * items, np.array([len(items) - 1]), days[-1:])
+        window = last_windows((items, days, 0 * items), np.array([len(items) - 1]), days[-1:])
         parts = [
             self._read(self.net, window, c[None]) for c in batches(query.candidates, CANDIDATES)
         ]
@@ -153,10 +155,10 @@ class ATRank(NeuralModel):
         if not len(held):  # nobody has three liked items: there is no sequence to learn from
             yield 0.5, net
             return
-        stream: Any = (items[rows], days[rows], users[rows])
+        stream: Stream = (items[rows], days[rows], users[rows])
         checks = [
             (
-                last_windows(*stream, ends - 1, stream[1][ends - 1]),
+                last_windows(stream, ends - 1, stream[1][ends - 1]),
                 np.column_stack([stream[0][ends], rng.integers(len(data.items), size=(64, 31))]),
             )
             for ends in batches(held, 64)
@@ -165,7 +167,7 @@ class ATRank(NeuralModel):
         state = OPTIMISER.init(net)
         while True:
             for window, positives, sees in (causal_batches if self.causal else own_batches)(
-                *stream, rng
+                stream, rng
             ):
                 negatives = rng.integers(len(data.items), size=positives.shape)
                 batch = (window, np.hstack([positives, negatives]), np.hstack([sees, sees]))
@@ -174,8 +176,9 @@ class ATRank(NeuralModel):
             yield (scores[:, 1:] >= scores[:, :1]).mean(), net
 
 
-def causal_batches(items: Any, days: Any, users: Any, rng: np.random.Generator) -> Iterator[Any]:
+def causal_batches(stream: Stream, rng: np.random.Generator) -> Iterator[Any]:
     """Cut all users' events, end to end, into windows; each position predicts the next event."""
+    items, days, users = stream
     starts = rng.integers(WINDOW) + np.arange(0, len(items), WINDOW)
     for batch in batches(rng.permutation(starts), 8):
         rows = (batch[:, None] + np.arange(WINDOW)) % len(items)
@@ -185,8 +188,9 @@ def causal_batches(items: Any, days: Any, users: Any, rng: np.random.Generator) 
         yield (items[rows], age, users[rows]), items[following], sees
 
 
-def own_batches(items: Any, days: Any, users: Any, rng: np.random.Generator) -> Iterator[Any]:
+def own_batches(stream: Stream, rng: np.random.Generator) -> Iterator[Any]:
     """One window for each event that has one before it."""
+    items, days, users = stream
     for targets in batches(rng.permutation(np.flatnonzero(np.diff(users) == 0) + 1), 128):
-        window = last_windows(items, days, users, targets - 1, days[targets])
+        window = last_windows(stream, targets - 1, days[targets])
         yield window, items[targets, None], (window[2] == 0)[:, None]

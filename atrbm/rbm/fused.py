@@ -21,7 +21,17 @@ from atrbm.rbm.counter import HIDDEN, ORDER, STREAMS, VISIBLE, WEIGHTS
 if __name__.endswith("_cuda"):
     from numba import cuda
 
-    from atrbm.rbm.lanes_cuda import below, full, inline, load, offsets, sigmoid, store, width
+    from atrbm.rbm.lanes_cuda import (
+        below,
+        fetch,
+        full,
+        inline,
+        load,
+        offsets,
+        sigmoid,
+        store,
+        width,
+    )
 
     kernel = cuda.jit(cache=True)
 
@@ -35,7 +45,7 @@ if __name__.endswith("_cuda"):
     def sync() -> None:
         cuda.syncthreads()
 else:
-    from atrbm.rbm.lanes_cpu import below, full, inline, load, offsets, sigmoid, store, width
+    from atrbm.rbm.lanes_cpu import below, fetch, full, inline, load, offsets, sigmoid, store, width
 
     kernel = numba.njit(nogil=True, cache=True, error_model="numpy", _nrt=False)
 
@@ -65,11 +75,18 @@ def sample(p: Any, key: int, counters: Any, like: Array) -> Any:
 
 
 @inline
-def multiply(C: Array, A: Array, B: Array, rows: Any, inner: Any, stop: int, team: Any) -> None:
-    """C[rows, :stop] += A[rows, inner] @ B[inner, :stop], for (start, stop) pairs."""
+def multiply(C: Array, A: Array, B: Array, extent: Any, soon: Any, team: Any) -> None:
+    """C[rows, :stop] += A[rows, inner] @ B[inner, :stop], for (start, stop) pairs.
+
+    Meanwhile the arrays in `soon[0]` are fetched into the cache, `soon[1]` rows further down.
+    """
+    rows, inner, stop = extent
     for c in span(B, stop, team):
         for r in range(rows[0] + TILE * team[0], rows[1], TILE * team[1]):
             c0, c1, c2, c3 = load(C, r, c), load(C, r + 1, c), load(C, r + 2, c), load(C, r + 3, c)
+            for array in soon[0]:
+                for k in range(TILE):
+                    fetch(array, r + soon[1] + k, c)
             for k in range(inner[0], inner[1]):
                 b = load(B, k, c)
                 c0, c1 = c0 + b * at(A, r, k), c1 + b * at(A, r + 1, k)
@@ -173,10 +190,10 @@ def cd_step(
     for top in range(0, n + 1, STRIP):
         strip = (top, min(top + STRIP, n + 1))
         clear(Vt, strip, size, team)
-        multiply(Vt, W, Ht, strip, (0, m + 1), size, team)
+        multiply(Vt, W, Ht, (strip, (0, m + 1), size), ((Vt,), 0), team)
         activate_visible(Vt, strip, (size, n), keys[1], first, team)
         if dense:
-            multiply(H, Vt.T, W, (0, size), strip, m + 1, team)
+            multiply(H, Vt.T, W, ((0, size), strip, m + 1), ((W,), top + STRIP), team)
     if dense:
         for r in range(team[0], size, team[1]):
             for c in span(H, m + 1, team):
@@ -185,10 +202,10 @@ def cd_step(
     else:
         list_active(v0[0], active, Vt, size, n, team)
         sparse_phase(W, speed, H, (v0[0], active, ones), size, m, -rate, team)
-    for top in range(0, n + 1, STRIP):
-        strip = (top, min(top + STRIP, n + 1))
+    for top in range(0, n + 1, TILE * team[1]):
+        strip = (top, min(top + TILE * team[1], n + 1))
         if dense:
-            multiply(speed, Vt, H, strip, (0, size), m + 1, team)
+            multiply(speed, Vt, H, (strip, (0, size), m + 1), ((W, speed), TILE), team)
         for i in range(top + team[0], strip[1], team[1]):
             for c in span(W, m + 1, team):
                 change = load(speed, i, c)

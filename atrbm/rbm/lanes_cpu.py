@@ -162,3 +162,17 @@ def sigmoid(_: Any, x: Any) -> Any:
         return builder.fdiv(every(1.0), fma(series, builder.bitcast(two_to_k, real), every(1.0)))
 
     return x(x), emit
+
+
+@intrinsic
+def fetch(_: Any, array: Any, row: Any, column: Any) -> Any:
+    """Ask for what `load` would read to be brought into the cache. It may be out of bounds."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        start = builder.bitcast(_pointer(context, builder, signature, args), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, I32, I32, I32])
+        hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        for line in range(0, BYTES, 64):
+            builder.call(hint, [builder.gep(start, [I32(line)]), I32(0), I32(2), I32(1)])
+
+    return types.void(array, row, column), emit

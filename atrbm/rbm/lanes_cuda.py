@@ -25,6 +25,11 @@ def store(array: Any, row: int, column: int, value: Any) -> None:
 
 
 @inline
+def fetch(array: Any, row: int, column: int) -> None:
+    """Nothing to do: a GPU hides the wait behind other threads."""
+
+
+@inline
 def full(array: Any, value: float) -> Any:
     return array.dtype.type(value)
 
