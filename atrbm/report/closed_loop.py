@@ -70,9 +70,9 @@ def ablation(summary: pd.DataFrame, out: Path) -> None:
     """Each variant's paired difference from hybrid."""
     variants = summary[summary.variant]
     datasets = variants.dataset.unique()
-    names = sorted(variants.algorithm.unique())
+    names = variants.groupby("algorithm").difference.mean().sort_values().index.tolist()
     size = 0.5 + 2.6 * len(datasets)
-    figure, axes = style.subplots(len(datasets), 2, size, squeeze=False, sharey=True)
+    figure, axes = style.subplots(len(datasets), 2, size, squeeze=False, sharex="col", sharey=True)
     for dataset, row in zip(datasets, axes, strict=True):
         for pool, ax in zip(POOLS, row, strict=True):
             part = variants[(variants.dataset == dataset) & (variants.pool == pool)]
@@ -97,7 +97,9 @@ def findings(summary: pd.DataFrame) -> str:
         lines.append(f"{_title(dataset, pool)}: hybrid (ours) scores {ours:.3f}.")
         for row in part[part.best_peer | part.algorithm.str.startswith("+ ")].itertuples():
             who = f"hybrid {row.algorithm}" if row.variant else f"The best peer, {row.algorithm},"
-            verdict = "better" if row.low > 0 else "worse" if row.high < 0 else "not told apart"
+            verdict = (
+                "better" if row.low > 0 else "worse" if row.high < 0 else "not clearly different"
+            )
             lines.append(f"  {who} is {verdict}: {_difference(row)}.")
     return "\n".join(lines)
 

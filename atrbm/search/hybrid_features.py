@@ -14,6 +14,7 @@ class Features:
 
     def __init__(self, **blocks: sparse.csr_array):
         self.matrix = sparse.hstack(list(blocks.values()), format="csr")
+        self._transposed = self.matrix.T.tocsr()
         widths = [block.shape[1] for block in blocks.values()]
         ends = np.cumsum(widths)
         self.columns = {
@@ -28,10 +29,18 @@ class Features:
             prior[columns] = variances.get(name, 0)
         return prior
 
+    def times(self, weights: np.ndarray) -> np.ndarray:
+        """`matrix @ weights`. One person touches few columns of a large catalogue."""
+        used = np.flatnonzero(weights != 0)
+        if 4 * len(used) > len(weights):
+            return self.matrix @ weights
+        return weights[used] @ self._transposed[used]
+
     def predict(self, weights: np.ndarray, items: np.ndarray) -> np.ndarray:
+        """`matrix[items] @ weights`."""
         if 8 * len(items) < self.matrix.shape[0]:
             return self.matrix[items] @ weights
-        return (self.matrix @ weights)[items]
+        return self.times(weights)[items]
 
 
 def posterior(
@@ -41,16 +50,21 @@ def posterior(
 
     Conjugate gradients on the observations × observations system, which is never built.
     """
-    if not len(targets):
-        return np.zeros(len(prior))
-    scaled = sparse.csr_array(
-        (rows.data * prior[rows.indices], rows.indices, rows.indptr), rows.shape
-    )
-    transposed = rows.T
-    kernel = LinearOperator(
-        (len(targets),) * 2, lambda v: scaled @ (transposed @ v) + noise * v, dtype=float
-    )
-    return prior * (transposed @ cg(kernel, targets, rtol=1e-4)[0])
+    weights = np.zeros(len(prior))
+    if len(targets):
+        if rows.nnz < len(prior):  # solve for the columns in use alone
+            used, columns = np.unique(rows.indices, return_inverse=True)
+            rows = sparse.csr_array((rows.data, columns, rows.indptr), (len(targets), len(used)))
+        else:
+            used = np.arange(len(prior))
+        variances, transposed = prior[used], rows.T
+        kernel = LinearOperator(
+            (len(targets),) * 2,
+            lambda v: rows @ (variances * (transposed @ v)) + noise * v,
+            dtype=float,
+        )
+        weights[used] = variances * (transposed @ cg(kernel, targets, rtol=1e-4)[0])
+    return weights
 
 
 def tags(data: Dataset) -> sparse.csr_array:

@@ -21,8 +21,8 @@ class Reach:
     def __init__(self, data: Dataset, liked: np.ndarray, content: Mapping[str, sparse.csr_array]):
         users = data.user_codes
         self.counts = np.bincount(data.item_codes, minlength=len(data.items))
-        self.activity = np.bincount(users)
-        self.raters = by_item(data, users, np.ones(len(users)))
+        self.damping = (np.bincount(users) + 20.0) ** (-SHARPNESS / 2)
+        self.raters = Features(users=by_item(data, users, np.ones(len(users))))
 
         likes = by_item(data, users, liked.astype(float))
         self.head = np.lexsort([data.item_hashes, -likes.sum(axis=1)])[:HEAD]
@@ -37,17 +37,19 @@ class Reach:
             by_item(data, np.cumsum((position == 0) | (position % SITTING == shift)) - 1, value)
             for shift in (0, SITTING // 2)
         ]
-        self.sittings = normalised(sparse.hstack(sittings, format="csr"), self.counts)
+        both = normalised(sparse.hstack(sittings, format="csr"), self.counts)
         constant = sparse.csr_array(np.ones((len(data.items), 1)))
-        self.features = Features(**content, sittings=self.sittings, offset=constant)
+        self.sittings = Features(sittings=both)
+        self.features = Features(**content, sittings=both, offset=constant)
 
     def neighbours(self, items: np.ndarray, user: int) -> np.ndarray:
         """How often the users who rated the same items, other than `user`, rated each item."""
-        overlap = (self.counts[items] + 3) ** -0.5 @ self.raters[items]
-        similarity = overlap / np.sqrt(self.activity + 20)
+        weights = (self.counts[items] + 3) ** -0.5 @ self.raters.matrix[items]
         if user >= 0:
-            similarity[user] = 0
-        return self.raters @ similarity**SHARPNESS
+            weights[user] = 0
+        near = np.flatnonzero(weights != 0)
+        weights[near] = weights[near] ** SHARPNESS * self.damping[near]
+        return self.raters.times(weights)
 
     def ease(self, items: np.ndarray) -> np.ndarray:
         """EASE on likes."""
@@ -58,12 +60,11 @@ class Reach:
 
     def same_sitting(self, items: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """How often others rated each item at about the same time as these."""
-        return self.sittings @ (weights @ self.sittings[items])
+        return self.sittings.times(weights @ self.sittings.matrix[items])
 
     def recognised(
         self, shown: np.ndarray, known: np.ndarray, variances: Mapping[str, float]
     ) -> np.ndarray:
         """A Bayesian ridge from the items shown to whether they were rated or skipped."""
-        matrix = self.features.matrix
-        prior = self.features.prior(variances)
-        return matrix @ posterior(matrix[shown], known - USUALLY_KNOWN, prior, NOISE)
+        rows, prior = self.features.matrix[shown], self.features.prior(variances)
+        return self.features.times(posterior(rows, known - USUALLY_KNOWN, prior, NOISE))

@@ -1,6 +1,7 @@
 """What a search remembers, and its file format (docs/search.md)."""
 
 import json
+import math
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from types import UnionType
@@ -98,7 +99,10 @@ def _event(fields: dict[str, Any]) -> Asked | Told:
 
 
 def _pairs(pairs: Any) -> dict[str, float]:
-    return {_typed(item, str): float(_typed(x, int | float)) for item, x in _typed(pairs, list)}
+    found = {_typed(item, str): float(_typed(x, int | float)) for item, x in _typed(pairs, list)}
+    if not all(map(math.isfinite, found.values())):
+        raise ValueError("a number is not finite")
+    return found
 
 
 def _typed(value: Any, kind: type | UnionType) -> Any:

@@ -231,11 +231,9 @@ class Search:
             raise AtrbmError(f"ratings must map item ids to numbers, not {type(ratings).__name__}")
         low, high = self.data.scale
         for item, rating in ratings.items():
-            if isinstance(rating, bool) or not (
-                isinstance(rating, Real) and low <= float(rating) <= high
-            ):
+            if isinstance(rating, bool) or not (isinstance(rating, Real) and low <= rating <= high):
                 raise AtrbmError(
-                    f"item {item!r} needs a rating from {low:g} to {high:g}, not {rating!r}"
+                    f"item {item!r} needs a rating from {low:g} to {high:g}, not {rating!r:.40}"
                 )
         checked = {str(item): float(rating) for item, rating in ratings.items()}
         self._rows(checked)

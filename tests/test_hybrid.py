@@ -1,0 +1,142 @@
+"""`hybrid` and its parts, and the fold-in of its peers."""
+
+import tracemalloc
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+
+import atrbm
+from atrbm import Dataset, Search
+from atrbm.data import simulate
+from atrbm.linear import ease
+from atrbm.search import hybrid_features, hybrid_reach
+from atrbm.search.hybrid_features import Features, posterior
+
+
+@pytest.fixture(scope="module")
+def data():
+    return simulate(users=80, items=500, mean_ratings=70)
+
+
+@pytest.fixture(scope="module")
+def model(data):
+    return atrbm.make_model("hybrid").fit(data)
+
+
+def having(data, tag):
+    return data.items.index[data.items.tags.map(lambda tags: tag in tags)].tolist()
+
+
+@pytest.mark.parametrize("shape", [(6, 11), (11, 6)])
+def test_ease_is_a_ridge_regression_of_each_item_on_the_others(shape):
+    X = (np.random.default_rng(0).random(shape) < 0.4).astype(float)
+    weights = ease(sparse.csr_array(X), 3)
+    for item in range(shape[1]):
+        rest = np.delete(X, item, axis=1)
+        expected = np.linalg.solve(rest.T @ rest + 3 * np.eye(shape[1] - 1), rest.T @ X[:, item])
+        np.testing.assert_allclose(weights[:, item], np.insert(expected, item, 0), atol=1e-12)
+
+
+@pytest.mark.parametrize("density", [0.02, 0.5])
+def test_the_posterior_is_the_closed_form(density):
+    rng = np.random.default_rng(0)
+    rows = sparse.random_array((15, 60), density=density, format="csr", rng=rng)
+    y, prior, noise = rng.normal(size=15), rng.uniform(0.1, 1, 60), rng.uniform(0.3, 1, 15)
+    X = rows.toarray()
+    expected = np.linalg.solve(X.T / noise @ X + np.diag(1 / prior), X.T @ (y / noise))
+    weights = posterior(rows, y, prior, noise)
+    np.testing.assert_allclose(weights, expected, atol=1e-3)
+    np.testing.assert_allclose(Features(all=rows).times(weights), X @ weights)
+
+
+def test_near_years_look_alike():
+    titles = ["A (1995)", "B (1996)", "C (1950)", "D (2018)", "1984", "E (12345)"]
+    ratings = pd.DataFrame({"user_id": "u", "item_id": list("abcdef"), "rating": [1, 5] * 3})
+    data = Dataset.from_frames(ratings, pd.DataFrame({"item_id": list("abcdef"), "title": titles}))
+    years = hybrid_features.years(data).toarray()
+    assert years[0] @ years[1] > 0.9 and years[0] @ years[2] < 0.05
+    assert not years[4:].any()
+
+
+@pytest.mark.parametrize("size", [200, 500], ids=["shortlist", "catalogue"])
+def test_likes_pull_a_tag_up_and_dislikes_push_it_down(data, model, size):
+    tagged = having(data, "tag02")
+
+    def share(rating):
+        search = Search(model, dict.fromkeys(tagged[:8], rating) | others, data.items.index[:size])
+        return search.ask(30).item_id.isin(tagged).mean()
+
+    others = dict.fromkeys(data.items.index.difference(tagged)[:8], 3)
+    assert share(5) > share(1) + 0.1
+
+
+def test_skips_steer_away_over_a_catalogue(data, model):
+    query = Search(model, {"i1": 5}).query()
+    tagged = data.items.index.isin(having(data, "tag02"))
+    skipped = query.candidates[tagged[query.candidates]][:10]
+    rest = replace(query, candidates=query.candidates[~np.isin(query.candidates, skipped)])
+    change = model.score(replace(rest, memory=query.candidates)) - model.score(rest)
+    assert change[tagged[rest.candidates]].mean() < change[~tagged[rest.candidates]].mean() - 0.05
+
+
+def test_a_shortlist_tells_nothing_but_its_size(model):
+    query = Search(model, user="u1").query()
+    long, short = (
+        model.rank([replace(query, candidates=query.candidates[:n])])[0] for n in (90, 5)
+    )
+    np.testing.assert_allclose(long.scores[:5], short.scores)
+    np.testing.assert_allclose(long.scores.clip(1, 5), long.stars)
+    np.testing.assert_allclose(model.rank([query])[0].stars[:90], long.stars)
+
+
+def test_a_user_in_the_training_data_is_not_their_own_evidence(data, model):
+    absent = atrbm.make_model("hybrid").fit(data.select((data.ratings.user_id != "u1").to_numpy()))
+    query = Search(model, user="u1").query()
+    query = replace(query, candidates=query.candidates[:200])
+    named, leaky = (
+        abs(model.score(replace(query, user=user)) - absent.score(query)).mean()
+        for user in ("u1", None)
+    )
+    assert named < leaky / 2
+
+
+def test_memory_grows_with_the_ratings_not_with_items_squared(monkeypatch):
+    monkeypatch.setattr(hybrid_reach, "HEAD", 300)
+    rng, items = np.random.default_rng(0), 30_000
+    ratings = pd.DataFrame({"user_id": rng.integers(9000, size=items), "item_id": range(items)})
+    data = Dataset.from_frames(ratings.assign(rating=rng.integers(1, 6, items)))
+    tracemalloc.start()
+    page = Search(atrbm.make_model("hybrid").fit(data), {"7": 5}).ask()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert len(page) == 10 and peak < 1500 * items
+
+
+def test_ratings_that_are_all_equal_still_rank(data):
+    clicks = Dataset.from_frames(data.ratings.assign(rating=1), data.items)
+    page = Search(atrbm.make_model("hybrid").fit(clicks), user="u1").ask()
+    assert np.isfinite(page.score).all() and page.score.is_unique
+
+
+def test_als_folds_a_known_user_in_where_implicit_left_them(data):
+    als = atrbm.make_model("ALS").fit(data)
+    query = Search(als, user="u1").query()
+    trained = (
+        als.als.item_factors[query.candidates] @ als.als.user_factors[data.users.get_loc("u1")]
+    )
+    np.testing.assert_allclose(als.score(query), trained, atol=0.01)
+
+
+def test_svd_follows_new_ratings_on_any_scale(data):
+    def stars(data, rating):
+        svd = atrbm.make_model("SVD").fit(data)
+        return svd.score(Search(svd, dict.fromkeys(["i1", "i2", "i3"], rating)).query())
+
+    wide = Dataset.from_frames(data.ratings.assign(rating=20 * data.ratings.rating), data.items)
+    wide = replace(wide, scale=(20, 100))
+    fond = stars(data, 5)
+    assert fond.mean() > stars(data, 1).mean() + 2
+    np.testing.assert_allclose(stars(wide, 100), 20 * fond)
