@@ -9,7 +9,7 @@ import atrbm
 from atrbm import Dataset
 from atrbm.data import simulate
 from atrbm.experiments import closed_loop, closed_loop_play
-from atrbm.experiments.closed_loop import ClosedLoop, by_round, summarise
+from atrbm.experiments.closed_loop import ClosedLoop, mean_by, summarise
 from atrbm.experiments.closed_loop_play import Arm, Person, play
 from atrbm.experiments.experiment import Experiment
 from atrbm.report import closed_loop as report
@@ -85,7 +85,7 @@ def test_planted_tastes_are_found_and_every_ablation_changes_something(scores):
     cases = scores[(scores.pool == "catalogue") & (scores.start == "history")]
     shares = cases.pivot(index=["user", "round"], columns="algorithm", values="liked")
     for part in closed_loop.PARTS | closed_loop.CATALOGUE_PARTS:
-        assert not shares[f"− {part}"].equals(shares["hybrid"]), part
+        assert not shares[f"without {part}"].equals(shares["hybrid"]), part
 
 
 def test_intervals_are_paired():
@@ -106,15 +106,16 @@ def test_the_report_labels_hybrid_as_ours_and_the_data_as_generated(scores, tmp_
     for kind in report.TITLES:
         text = report.table(summary, kind, tmp_path).markdown()
         assert "hybrid (ours)" in text and "generated data" in text and "measured" not in text
-    report.curves(by_round(scores), "history", tmp_path)
+    report.curves(mean_by(scores, "round"), "history", tmp_path)
     report.ablation(summary, tmp_path)
     plt.close("all")
     assert len(list(tmp_path.glob("closed_loop*.p??"))) == 4
     assert "The best peer, EASE" in report.findings(summary)
 
 
-def test_a_tiny_data_set_without_tags_or_times_runs():
+@pytest.mark.parametrize("algorithms", [["AtRBM", "EASE"], ["Random"]])
+def test_a_tiny_data_set_without_tags_or_times_runs(algorithms):
     ratings = simulate(users=2, items=60, mean_ratings=20).ratings.drop(columns="timestamp")
-    loop = ClosedLoop(Experiment(Dataset.from_frames(ratings)), None, ["AtRBM", "EASE"])
+    loop = ClosedLoop(Experiment(Dataset.from_frames(ratings)), None, algorithms)
     summary = summarise(loop.scores())
     assert "AtRBM" not in set(summary.algorithm) and summary.liked.between(0, 1).all()

@@ -120,7 +120,7 @@ class ClosedLoop:
         ]
         groups += [
             [
-                Arm(f"+ {name}", "hybrid", pool, plus=(name, weight))
+                Arm(f"with {name}", "hybrid", pool, plus=(name, weight))
                 for pool, weight in product(POOLS, RBM_WEIGHTS)
             ]
             for name in RBMS
@@ -141,7 +141,7 @@ class ClosedLoop:
     def scores(self) -> pd.DataFrame:
         """A row for each algorithm, pool, start, user and round, with the share liked.
 
-        Variants of hybrid are labelled "− part" and "+ model".
+        Variants of hybrid are labelled "without PART" and "with MODEL".
         """
         chosen = {(arm.algorithm, arm.pool): arm for arm in self.tuning.arm[self.tuning.chosen]}
         groups = {
@@ -153,7 +153,7 @@ class ClosedLoop:
         }
         for parts, pools in ((PARTS, POOLS), (CATALOGUE_PARTS, POOLS[1:])):
             for (part, without), pool in product(parts.items(), pools):
-                groups["hybrid"].append(Arm(f"− {part}", "hybrid", pool, without=without))
+                groups["hybrid"].append(Arm(f"without {part}", "hybrid", pool, without=without))
         for arm in chosen.values():
             if arm.plus:
                 groups[arm.plus[0]].append(arm)
@@ -211,12 +211,12 @@ def summarise(scores: pd.DataFrame) -> pd.DataFrame:
                 | {"liked": shares[name].mean(), "difference": effect.effect}
                 | {"low": effect.low, "high": effect.high, "p": effect.p, "users": effect.users}
                 | {"best_peer": name in peers and name == peers.idxmax()}
-                | {"variant": name.startswith(("− ", "+ "))}
+                | {"variant": name.startswith(("with ", "without "))}
             )
     return pd.DataFrame(rows)
 
 
-def by_round(scores: pd.DataFrame) -> pd.DataFrame:
-    """The mean share liked in each round."""
-    keys = ["dataset", "algorithm", "pool", "start", "round"]
+def mean_by(scores: pd.DataFrame, column: str) -> pd.DataFrame:
+    """The mean share liked for each "round" or each "user"."""
+    keys = ["dataset", "algorithm", "pool", "start", column]
     return scores.groupby(keys, sort=False, as_index=False).liked.mean()

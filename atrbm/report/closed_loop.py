@@ -12,7 +12,7 @@ from atrbm.report.tables import Bold, Section, Table, write_csv
 TITLES = {
     "history": "Closed-loop search: share of the shown items that the user liked",
     "nothing": "Closed-loop search from no history: share of the shown items that the user liked",
-    "ablation": "Ablation of hybrid (ours): a part removed (−), or an RBM added (+)",
+    "ablation": "Ablation of hybrid (ours): without one part, or with an RBM added",
 }
 NAMES = {
     "history": "closed_loop",
@@ -48,7 +48,7 @@ def table(summary: pd.DataFrame, kind: str, out: Path, notes: Sequence[str] = ()
 
 def curves(rounds: pd.DataFrame, start: str, out: Path) -> None:
     """The share liked in each round, for each data set and pool."""
-    shown = rounds[(rounds.start == start) & ~rounds.algorithm.str.match("[−+] |Oracle$")]
+    shown = rounds[(rounds.start == start) & ~rounds.algorithm.str.match("with(?:out)? |Oracle$")]
     datasets = shown.dataset.unique()
     figure, axes = style.subplots(len(datasets), 2, 0.9 + 2.4 * len(datasets), squeeze=False)
     for dataset, row in zip(datasets, axes, strict=True):
@@ -58,7 +58,7 @@ def curves(rounds: pd.DataFrame, start: str, out: Path) -> None:
                 ours = {"lw": 2.2, "zorder": 3} if name == "hybrid" else {"lw": 1, "ms": 4}
                 label = OURS.get(name, name)
                 ax.plot(line["round"], line.liked, label=label, **style.look(name), **ours)
-            ax.set(title=_title(dataset, pool), xlabel="round", ylabel="share liked")
+            ax.set(title=_title(dataset, pool), xlabel="round", ylabel="measured share liked")
             ax.set_xticks(part["round"].unique())
     handles, labels = axes[0, 0].get_legend_handles_labels()
     figure.legend(handles, labels, loc="outside lower center", ncols=5, frameon=False)
@@ -82,7 +82,7 @@ def ablation(summary: pd.DataFrame, out: Path) -> None:
             ax.scatter(part.difference, places, **style.look("hybrid"))
             ax.set_yticks(range(len(names)), names)
             ax.locator_params("x", nbins=5)
-            ax.set(title=_title(dataset, pool), xlabel="change in share liked, 95% interval")
+            ax.set(title=_title(dataset, pool), xlabel="measured change in share, 95%")
     style.headline(figure, TITLES["ablation"])
     style.save(figure, out, NAMES["ablation"])
 
@@ -95,7 +95,7 @@ def findings(summary: pd.DataFrame) -> str:
     ):
         ours = part.liked[part.algorithm == "hybrid"].item()
         lines.append(f"{_title(dataset, pool)}: hybrid (ours) scores {ours:.3f}.")
-        for row in part[part.best_peer | part.algorithm.str.startswith("+ ")].itertuples():
+        for row in part[part.best_peer | part.algorithm.str.startswith("with ")].itertuples():
             who = f"hybrid {row.algorithm}" if row.variant else f"The best peer, {row.algorithm},"
             verdict = (
                 "better" if row.low > 0 else "worse" if row.high < 0 else "not clearly different"
@@ -127,4 +127,4 @@ def _origin(dataset: str) -> str:
 
 
 def _title(dataset: str, pool: str) -> str:
-    return f"{dataset}, {pool} ({_origin(dataset)})"
+    return f"{dataset}, {pool}" + " (generated data)" * (dataset == "simulated")

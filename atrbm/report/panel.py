@@ -207,10 +207,11 @@ def _reason(tags: list[str], because: list[str]) -> str:
 
 def _bars(taste: pd.Series, count: int) -> str:
     """The strongest tastes, for and against, as bars."""
-    strongest = taste[taste.index.isin(taste[taste != 0].abs().nlargest(PROFILE).index)]
+    size = taste.abs()
+    strongest = taste[taste.index.isin(size[size > size.max() / 25].nlargest(PROFILE).index)]
     rows = [
         f'<tr><td>{escape(tag)}</td><td style="width:6em"><div style="height:.8em;'
-        f"width:{abs(value) / taste.abs().max():.0%};background:{FOND if value > 0 else AVERSE}"
+        f"width:{abs(value) / size.max():.0%};background:{FOND if value > 0 else AVERSE}"
         f'"></div></td><td style="text-align:right">{value:.2f}</td></tr>'
         for tag, value in strongest.items()
     ]

@@ -1,7 +1,6 @@
 """The interactive loop: a model shows a page, a person rates some of it, and so on."""
 
 from collections.abc import Iterable, Mapping
-from numbers import Integral, Real
 from pathlib import Path
 from typing import Any, Self
 
@@ -36,7 +35,7 @@ class Search:
     ):
         self._model = _fitted(model)
         self.data = data = model.data
-        if not isinstance(seed, Integral):
+        if not isinstance(seed, int | np.integer):
             raise AtrbmError(f"seed must be a whole number, not {seed!r}")
         self.seed, self.user = int(seed), None if user is None else str(user)
         self._key = keys.derive(self.seed, self.user, "search")
@@ -108,7 +107,7 @@ class Search:
 
     def ask(self, n: int = 10) -> pd.DataFrame:
         """The next page: item_id, title and score, best first. Empty once the pool has run out."""
-        if isinstance(n, bool) or not isinstance(n, Integral) or n < 1:
+        if isinstance(n, bool) or not isinstance(n, int | np.integer) or n < 1:
             raise AtrbmError(f"a page needs a positive whole number of items, not {n!r}")
         query = self.query(int(n))
         if not len(query.candidates):
@@ -231,7 +230,8 @@ class Search:
             raise AtrbmError(f"ratings must map item ids to numbers, not {type(ratings).__name__}")
         low, high = self.data.scale
         for item, rating in ratings.items():
-            if isinstance(rating, bool) or not (isinstance(rating, Real) and low <= rating <= high):
+            number = isinstance(rating, int | float | np.integer | np.floating)
+            if isinstance(rating, bool) or not (number and low <= rating <= high):
                 raise AtrbmError(
                     f"item {item!r} needs a rating from {low:g} to {high:g}, not {rating!r:.40}"
                 )
