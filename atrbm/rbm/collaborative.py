@@ -8,7 +8,6 @@ import pandas as pd
 
 from atrbm.errors import AtrbmError, unknown
 from atrbm.keys import derive
-from atrbm.rbm import backend as backends
 from atrbm.rbm import collaborative_kernels as kernels
 from atrbm.rbm.backend import Array, to_host
 from atrbm.rbm.collaborative_kernels import Machine
@@ -64,7 +63,6 @@ class CollaborativeRBM:
         those of a test set. They join a conditional RBM's r; no rating of theirs is read.
         """
         self.hidden_inputs = None
-        backends.get(self.backend)
         self._check(validation, also_rated)
         frame = data if isinstance(data, pd.DataFrame) else getattr(data, "ratings", None)
         self.ratings = Ratings(frame, also_rated, self.options, self.backend)
@@ -111,10 +109,8 @@ class CollaborativeRBM:
             if not np.isfinite(float(machine.hidden_bias.sum())):
                 raise self._diverged(f"its weights overflowed in epoch {epoch}")
             if validation is not None:
-                predicted = (
-                    self._chances(machine, self._hidden_inputs(machine), *codes) @ self.levels
-                )
-                self.curve.append(float(np.sqrt(np.mean((predicted - stars) ** 2))))
+                chances = self._chances(machine, self._hidden_inputs(machine), *codes)
+                self.curve.append(float(np.sqrt(np.mean((chances @ self.levels - stars) ** 2))))
             if not patience or np.argmin(self.curve) == epoch - 1:
                 self.machine, self.epoch = copied(machine) if patience else machine, epoch
             elif epoch - self.epoch >= patience:

@@ -52,7 +52,8 @@ class Ratings:
 
     def _start_biases(self, own: bool) -> None:
         self.overall = np.log(np.bincount(self.level))[:, None].astype(np.float32)
-        owners, sizes = [self.case, self.unit][not own :], self.shape[not own :]
+        sides = slice(0 if own else 1, None)
+        owners, sizes = [self.case, self.unit][sides], self.shape[sides]
         tables = fit_biases(self.level, self.values, self.overall, owners, sizes)
         blocks = level_chances(self.overall, tables, owners)
         self.centre = np.concatenate([self.values @ chances for _, chances in blocks])
@@ -101,9 +102,8 @@ class Ratings:
             at = np.flatnonzero(visible_group == number)
             case, unit, centre = put(row[self.case[at]]), put(self.unit[at]), put(self.centre[at])
             case_bias = self.case_bias.take(put(members), axis=1)
-            yield Batch(
-                Cells(case, unit, centre, case_bias, self.unit_bias), put(self.level[at]), rated
-            )
+            cells = Cells(case, unit, centre, case_bias, self.unit_bias)
+            yield Batch(cells, put(self.level[at]), rated)
 
 
 def check_pairs(frame: pd.DataFrame, what: str, columns: list[str] = IDS) -> None:

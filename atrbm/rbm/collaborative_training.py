@@ -76,7 +76,7 @@ def sample_levels(machine: Machine, cells: Cells, h: Array, rng: np.random.Gener
     xp = namespace(h)
     left = xp.asarray(rng.random(len(cells.unit), np.float32))
     level = xp.zeros(len(left), np.int32)
-    for block in kernels.blocks(left, len(machine.visible_bias) // 2 + 1):
+    for block in kernels.blocks(left, len(machine.visible_bias)):
         for chance in kernels.level_probabilities(machine, cells.part(block), h)[:-1]:
             left[block] -= chance
             level[block] += left[block] >= 0

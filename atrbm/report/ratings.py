@@ -89,8 +89,8 @@ def verdict_table(verdicts: pd.DataFrame, notes: Sequence[str] = ()) -> Table:
     legend = (
         "The effect is the rival's test RMSE less the model's, with a 95% interval from resampling "
         "users; or how many times longer the rival takes to predict, with one from the splits. A "
-        "verdict needs both the interval and a Holm-adjusted p below 0.05. A blend's rival is the "
-        "best of its parts."
+        "verdict needs both the interval and a Holm-adjusted p below 0.05 (Wilcoxon's test over "
+        "users; a t-test for times). A blend's rival is the best of its parts."
     )
     title = f"The slides' conclusions on {verdicts.dataset.iloc[0]} (measured)"
     header = ["Conclusion", "Model", "Rival", "Verdict", "Effect [95%]"]
@@ -109,7 +109,7 @@ def verdict_sentences(verdicts: pd.DataFrame) -> list[str]:
 
 def curve_plot(curves: pd.DataFrame) -> Figure:
     """Validation RMSE by epoch: all models, and the slides' alone."""
-    figure, axes = style.subplots(1, 2, height=3.3)
+    figure, axes = style.subplots(1, 2, height=3.5)
     for model, block in curves.groupby("model", sort=False):
         mean = block.groupby("epoch").RMSE.mean()
         for ax in axes[:1] if model == rows.DEFAULT else axes:
@@ -117,7 +117,7 @@ def curve_plot(curves: pd.DataFrame) -> Figure:
     for ax, title in zip(axes, ("All", "The slides' models, enlarged"), strict=True):
         ax.set(title=title, xlabel="epoch", ylabel="validation RMSE")
         ax.xaxis.set_major_locator(MaxNLocator(6, integer=True))
-    figure.legend(handles=axes[0].lines, loc="outside lower center", ncols=5, frameon=False)
+    figure.legend(handles=axes[0].lines, loc="outside lower center", ncols=3, frameon=False)
     splits = curves.run.nunique()
     style.headline(
         figure, f"Learning on {curves.dataset.iloc[0]} (measured, mean of {splits} splits)"
