@@ -26,10 +26,15 @@ CONDITIONAL, FACTORED = "Conditional RBM", "Conditional factored RBM"
 DEFAULT, BLEND, SLIDES_BLEND = "CollaborativeRBM", "Blend", "Blend of the slides' models"
 MIN_RATINGS, MAX_ITEMS = 100, 10_000  # the conditional RBM has 500 weights an item and level
 
-# The best three of 32 settings on validation data; each split chooses again among them.
+# Three of 104 settings, the best on validation data; each split chooses again among them.
 TUNED_SVD = tuple(
-    {"n_factors": 40, "init_std_dev": 0.02, "lr_all": 0.007, "n_epochs": epochs, "reg_all": decay}
-    for epochs, decay in ((60, 0.08), (100, 0.08), (100, 0.12))
+    {"n_factors": 40, "n_epochs": epochs, "init_std_dev": spread, "lr_all": 0.007, "reg_all": decay}
+    | {"lr_bu": bias_rate, "lr_bi": bias_rate, "reg_bu": 0.02, "reg_bi": 0.02}
+    for epochs, spread, decay, bias_rate in (
+        (100, 0.005, 0.09, 0.0005),
+        (80, 0.01, 0.08, 0.001),
+        (80, 0.003, 0.08, 0.002),
+    )
 )
 BASELINES = (
     SurpriseRow(BIASES, "BaselineOnly"),
