@@ -53,7 +53,7 @@ class Ratings:
     def _start_biases(self, own: bool) -> None:
         self.overall = np.log(np.bincount(self.level))[:, None].astype(np.float32)
         sides = slice(0 if own else 1, None)
-        owners, sizes = [self.case, self.unit][sides], self.shape[sides]
+        owners, sizes = [self.case, self.unit][sides], list(self.shape)[sides]
         tables = fit_biases(self.level, self.values, self.overall, owners, sizes)
         blocks = level_chances(self.overall, tables, owners)
         self.centre = np.concatenate([self.values @ chances for _, chances in blocks])
