@@ -82,6 +82,7 @@ def ablation(summary: pd.DataFrame, out: Path) -> None:
             ax.scatter(part.difference, places, **style.look("hybrid"))
             ax.set_yticks(range(len(names)), names)
             ax.locator_params("x", nbins=5)
+            ax.tick_params(labelbottom=True)
             ax.set(title=_title(dataset, pool), xlabel="measured change in share, 95%")
     style.headline(figure, TITLES["ablation"])
     style.save(figure, out, NAMES["ablation"])
