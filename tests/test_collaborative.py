@@ -13,9 +13,9 @@ from atrbm.data import simulate
 from atrbm.experiments.ratings_fits import split
 from atrbm.rbm import backend
 from atrbm.rbm.collaborative import Diverged
-from atrbm.rbm.collaborative_options import VARIANTS, Options
-from atrbm.rbm.collaborative_ratings import Ratings
-from atrbm.rbm.collaborative_training import DAMPING, Momentum, initial_machine
+from atrbm.rbm.collaborative.options import VARIANTS, Options
+from atrbm.rbm.collaborative.ratings import Ratings
+from atrbm.rbm.collaborative.training import DAMPING, Momentum, initial_machine
 
 
 @pytest.fixture(scope="module")

@@ -12,8 +12,8 @@ import atrbm
 from atrbm import Dataset, Search
 from atrbm.data import simulate
 from atrbm.linear import ease
-from atrbm.search import hybrid_features, hybrid_reach
-from atrbm.search.hybrid_features import Features, posterior
+from atrbm.search.hybrid import features, reach
+from atrbm.search.hybrid.features import Features, posterior
 
 
 @pytest.fixture(scope="module")
@@ -56,7 +56,7 @@ def test_near_years_look_alike():
     titles = ["A (1995)", "B (1996)", "C (1950)", "D (2018)", "1984", "E (12345)"]
     ratings = pd.DataFrame({"user_id": "u", "item_id": list("abcdef"), "rating": [1, 5] * 3})
     data = Dataset.from_frames(ratings, pd.DataFrame({"item_id": list("abcdef"), "title": titles}))
-    years = hybrid_features.years(data).toarray()
+    years = features.years(data).toarray()
     assert years[0] @ years[1] > 0.9 and years[0] @ years[2] < 0.05
     assert not years[4:].any()
 
@@ -104,7 +104,7 @@ def test_a_user_in_the_training_data_is_not_their_own_evidence(data, model):
 
 
 def test_memory_grows_with_the_ratings_not_with_items_squared(monkeypatch):
-    monkeypatch.setattr(hybrid_reach, "HEAD", 300)
+    monkeypatch.setattr(reach, "HEAD", 300)
     rng, items = np.random.default_rng(0), 30_000
     ratings = pd.DataFrame({"user_id": rng.integers(9000, size=items), "item_id": range(items)})
     data = Dataset.from_frames(ratings.assign(rating=rng.integers(1, 6, items)))

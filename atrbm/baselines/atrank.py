@@ -141,11 +141,8 @@ class ATRank(NeuralModel):
 
     def _epochs(self, rng: np.random.Generator) -> Iterator[tuple[float, Any]]:
         data, rows = self.data, np.flatnonzero(self.liked_rows())
-        items, days, users = (
-            data.item_codes,
-            data.ratings.timestamp.to_numpy() / DAY,
-            data.user_codes,
-        )
+        items, users = data.item_codes, data.user_codes
+        days = data.ratings.timestamp.to_numpy() / DAY
         rows = rows[np.bincount(users[rows])[users[rows]] > 1]  # one event predicts nothing
         tickets = lottery(self.seed, data.item_hashes[items[rows]])
         rows = rows[np.lexsort([tickets, days[rows], users[rows]])]
@@ -165,10 +162,9 @@ class ATRank(NeuralModel):
         ]
         stream = tuple(np.delete(column, held) for column in stream)
         state = OPTIMISER.init(net)
+        epoch = causal_batches if self.causal else own_batches
         while True:
-            for window, positives, sees in (causal_batches if self.causal else own_batches)(
-                stream, rng
-            ):
+            for window, positives, sees in epoch(stream, rng):
                 negatives = rng.integers(len(data.items), size=positives.shape)
                 batch = (window, np.hstack([positives, negatives]), np.hstack([sees, sees]))
                 net, state = train_step(net, state, self.tags, batch, self.causal)

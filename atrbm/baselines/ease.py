@@ -23,12 +23,12 @@ class EASE(Model):
         likes = sparse.csc_array((np.ones(rows.sum()), where), (len(data.users), len(data.items)))
         counts = likes.sum(axis=0)
         kept = np.lexsort([data.item_hashes, -counts])[: min(MAX_ITEMS, max(1, (counts > 0).sum()))]
+        self.tie_break = 1e-9 * counts  # until something is liked, every score is 0
         self.column = np.full(len(data.items), -1)
         self.column[kept] = np.arange(len(kept))
         self.weights = ease(likes[:, kept].tocsr(), ridge)
 
     def score(self, query: Query) -> np.ndarray:
         liked = self.column[query.items[self.likes(query.ratings)]]
-        return np.append(self.weights[liked[liked >= 0]].sum(axis=0), 0)[
-            self.column[query.candidates]
-        ]
+        scores = np.append(self.weights[liked[liked >= 0]].sum(axis=0), 0)
+        return scores[self.column[query.candidates]] + self.tie_break[query.candidates]

@@ -17,6 +17,8 @@ class SVD(Model):
     regularization: float = 0.08
     epochs: int = 60
     learning_rate: float = 0.007
+    bias_rate: float = 0.007
+    initial_sd: float = 0.1
 
     def learn(self, data: Dataset) -> None:
         import surprise
@@ -29,6 +31,9 @@ class SVD(Model):
             n_factors=self.factors,
             n_epochs=self.epochs,
             lr_all=self.learning_rate,
+            lr_bu=self.bias_rate,
+            lr_bi=self.bias_rate,
+            init_std_dev=self.initial_sd,
             reg_all=self.regularization,
             random_state=self.seed,
         ).fit(train)

@@ -35,7 +35,10 @@ PEERS = {
         for options in _grid(factors=(32, 16, 80), alpha=(alpha,), regularization=(ridge,))
     ],
     "EASE": _grid(ridge=(300, 30, 100, 1000)),
-    "SVD": _grid(factors=(40, 100), regularization=(0.08, 0.05, 0.12)),
+    "SVD": _grid(factors=(40, 100), regularization=(0.08, 0.05, 0.12))
+    + _grid(
+        initial_sd=(0.005,), epochs=(80,), bias_rate=(0.0005, 0.002), regularization=(0.08, 0.05)
+    ),
 }
 ALGORITHMS = ("Random", "Popularity", "AtRBM", "AtRBMIEDA", "CollaborativeRBM", *PEERS, "hybrid")
 RBMS, RBM_WEIGHTS = ("AtRBM", "CollaborativeRBM"), (0.03, 0.1, 0.3)

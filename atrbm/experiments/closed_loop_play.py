@@ -109,8 +109,6 @@ def play(
             vars(model).update(without=frozenset(arm.without))
         if arm.plus:
             model = Blend(model, fitted(arm.plus[0]), arm.plus[1])
-        elif arm.model == "EASE":  # it scores every item 0 until something is liked
-            model = Blend(model, fitted("Popularity"), 1e-6)
         for person in people:
             search = person.search(model, arm.pool, arm.start, derive(protocol.seed, person.user))
             yield [person.answer(search, page) for _ in range(ROUNDS)]

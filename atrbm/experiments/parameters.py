@@ -24,7 +24,7 @@ def pairs(value: str | Sequence[str] | Mapping[str, Any] | None, typed: bool = T
         return dict(value)
     if isinstance(value, str) and value.startswith("{"):
         return json.loads(value)
-    found = {}
+    found: dict[str, Any] = {}
     for pair in names(value):
         name, equals, text = (part.strip() for part in pair.partition("="))
         if not equals:

@@ -17,7 +17,7 @@ from atrbm.experiments.ratings_fits import EARLY, EXACT, TOLD, RBMRow, SurpriseR
 from atrbm.experiments.runner import Runner
 from atrbm.experiments.study import Study
 from atrbm.keys import derive
-from atrbm.rbm.collaborative_options import VARIANTS
+from atrbm.rbm.collaborative.options import VARIANTS
 
 Rows = Sequence[RBMRow | SurpriseRow]
 BIASES, SVD, TUNED, SVDPP = "Biases", "SVD", "SVD, 40 factors, tuned", "SVD++"

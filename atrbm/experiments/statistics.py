@@ -51,6 +51,6 @@ def verdict(low: float, high: float, p: float) -> str:
     return "does not hold" if p < ALPHA and high < 0 else "undecided"
 
 
-def differs(runs: ArrayLike, best: ArrayLike) -> bool:
+def differs(runs: np.ndarray, best: np.ndarray) -> bool:
     """The tables' star: Mann–Whitney U at 0.05, over the runs."""
     return bool(stats.mannwhitneyu(np.round(runs, 12), np.round(best, 12)).pvalue < ALPHA)

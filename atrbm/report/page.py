@@ -39,6 +39,6 @@ def write_report(path: Path, files: Iterable[Path]) -> None:
         heading: [part(file) for pattern in patterns for file in matching(pattern)]
         for heading, patterns in SECTIONS.items()
     }
-    records = {f.name: json.loads(f.read_text(encoding="utf-8")) for f in matching("record*.json")}
+    records = {f.name: json.loads(f.read_text(encoding="utf-8")) for f in matching("*record.json")}
     pages = jinja2.Environment(loader=jinja2.PackageLoader("atrbm.report", ""), autoescape=True)
     write_text(path, pages.get_template("page.html").render(sections=sections, records=records))

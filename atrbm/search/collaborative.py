@@ -6,8 +6,8 @@ from atrbm.data import Dataset
 from atrbm.model import Model, Query
 from atrbm.rbm.backend import to_host
 from atrbm.rbm.collaborative import CollaborativeRBM
-from atrbm.rbm.collaborative_biases import fit_biases
-from atrbm.rbm.collaborative_kernels import hidden_means
+from atrbm.rbm.collaborative.biases import fit_biases
+from atrbm.rbm.collaborative.kernels import hidden_means
 from atrbm.rbm.kernels import softmax
 
 RIDGE = 20.0  # on a folded-in user's weights, in ratings

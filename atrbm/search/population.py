@@ -17,8 +17,10 @@ def pearson(individuals: np.ndarray, items: Any) -> np.ndarray:
     """
     n = individuals.shape[1]
     a, b = individuals.sum(axis=1)[:, None], items.sum(axis=1)
-    covariance = n * (individuals @ items.T) - a * b
-    return covariance / np.sqrt(np.maximum(a * (n - a) * (b * (n - b)), 1))
+    r = np.ascontiguousarray((n * individuals - a) @ items.T)  # n² × the covariance
+    r *= 1 / np.sqrt(np.maximum(a * (n - a), 1))
+    r *= 1 / np.sqrt(np.maximum(b * (n - b), 1))
+    return r
 
 
 def screen(correlations: np.ndarray, column: np.ndarray) -> np.ndarray:
@@ -30,5 +32,5 @@ def screen(correlations: np.ndarray, column: np.ndarray) -> np.ndarray:
         return np.arange(len(column))
     taken = np.zeros(len(column))
     for row in correlations:
-        taken[(row[column] + taken).argmax()] = -np.inf
+        taken[(row.take(column) + taken).argmax()] = -np.inf
     return np.flatnonzero(taken)

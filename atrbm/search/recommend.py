@@ -7,8 +7,7 @@ import pandas as pd
 
 from atrbm.data import Dataset
 from atrbm.registry import make_model
-from atrbm.search import hybrid_features
-from atrbm.search.hybrid import Hybrid
+from atrbm.search.hybrid import Hybrid, features
 from atrbm.search.session import Search
 from atrbm.search.titles import Titles, labels
 
@@ -64,7 +63,7 @@ def reasons(search: Search, items: Sequence[str]) -> pd.DataFrame:
     if isinstance(model, Hybrid):
         nearness = model.similarity(rows, liked)
     else:
-        tags = hybrid_features.tags(data)
+        tags = features.tags(data)
         nearness = (tags[rows] @ tags[liked].T).toarray()
     taste = profile(search)
     favoured = taste.index[taste > 0].tolist()

@@ -8,9 +8,9 @@ from scipy import sparse
 
 from atrbm.data import Dataset
 from atrbm.model import Model, Query, Ranking
-from atrbm.search import hybrid_features
-from atrbm.search.hybrid_reach import Reach
-from atrbm.search.hybrid_taste import Opinion, Taste
+from atrbm.search.hybrid import features
+from atrbm.search.hybrid.reach import Reach
+from atrbm.search.hybrid.taste import Opinion, Taste
 
 # Prior variances of a person's weights, for each block of features.
 TASTE = {
@@ -41,7 +41,7 @@ class Hybrid(Model):
     without: frozenset[str] = frozenset()  # for ablation: blocks, signals, "dislikes", "answers"
 
     def learn(self, data: Dataset) -> None:
-        content = {"tags": hybrid_features.tags(data), "years": hybrid_features.years(data)}
+        content = {"tags": features.tags(data), "years": features.years(data)}
         self.taste = Taste(data, content)
         self.reach = Reach(data, self.liked_rows(), content)
 
@@ -81,9 +81,9 @@ class Hybrid(Model):
 
     def similarity(self, items: np.ndarray, others: np.ndarray) -> np.ndarray:
         """Items × others: how far the surrogate carries a rating from one to the other."""
-        features = self.taste.features
-        prior = sparse.diags_array(features.prior(self._kept(TASTE)))
-        return (features.matrix[items] @ prior @ features.matrix[others].T).toarray()
+        known = self.taste.features
+        prior = sparse.diags_array(known.prior(self._kept(TASTE)))
+        return (known.matrix[items] @ prior @ known.matrix[others].T).toarray()
 
     def _answer(self, query: Query) -> Ranking:
         first_pool = query.candidates if query.memory is None else query.memory

@@ -8,12 +8,12 @@ import pandas as pd
 
 from atrbm.errors import AtrbmError, unknown
 from atrbm.keys import derive
-from atrbm.rbm import collaborative_kernels as kernels
 from atrbm.rbm.backend import Array, to_host
-from atrbm.rbm.collaborative_kernels import Machine
-from atrbm.rbm.collaborative_options import VARIANTS
-from atrbm.rbm.collaborative_ratings import Ratings, check_pairs, checked_stars
-from atrbm.rbm.collaborative_training import copied, train
+from atrbm.rbm.collaborative import kernels
+from atrbm.rbm.collaborative.kernels import Machine
+from atrbm.rbm.collaborative.options import VARIANTS
+from atrbm.rbm.collaborative.ratings import Ratings, check_pairs, checked_stars
+from atrbm.rbm.collaborative.training import copied, train
 
 METHODS = {"mean-field": kernels.mean_field_prediction, "exact": kernels.exact_prediction}
 BLOCK = 2**16  # pairs predicted at a time
@@ -34,7 +34,7 @@ class CollaborativeRBM:
     """Predicts stars with one softmax RBM for each item or user, all sharing their weights.
 
     `variant` is "default" or one of the slides' models: "plain", "gaussian", "conditional" and
-    "factored". Any field of `collaborative_options.Options` can be changed by keyword.
+    "factored". Any field of `options.Options` can be changed by keyword.
 
     After `fit`: `levels` holds the stars of each rating level, `curve` the validation RMSE after
     each epoch (empty without validation data), and `epoch` the epoch that was kept, from 1.

@@ -8,7 +8,7 @@ from scipy import sparse
 from scipy.special import log_expit
 
 from atrbm.data import Dataset
-from atrbm.search.hybrid_features import Features, by_item, normalised, posterior
+from atrbm.search.hybrid.features import Features, by_item, normalised, posterior
 
 # Ratings are in standard deviations from their mean.
 NOISE, NOISE_OF_UNRATED, SPREAD = 0.34, 0.09, 0.4

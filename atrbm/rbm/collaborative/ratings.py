@@ -10,9 +10,9 @@ from scipy import sparse
 from atrbm.errors import AtrbmError
 from atrbm.rbm import backend as backends
 from atrbm.rbm.backend import Array
-from atrbm.rbm.collaborative_biases import BLOCK, fit_biases, level_chances
-from atrbm.rbm.collaborative_kernels import Batch, Cells, coo, data_biases
-from atrbm.rbm.collaborative_options import Options
+from atrbm.rbm.collaborative.biases import BLOCK, fit_biases, level_chances
+from atrbm.rbm.collaborative.kernels import Batch, Cells, coo, data_biases
+from atrbm.rbm.collaborative.options import Options
 from atrbm.rbm.kernels import softmax
 
 IDS = ["user_id", "item_id"]

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from atrbm.rbm import collaborative_kernels as kernels
 from atrbm.rbm.backend import Array, namespace
-from atrbm.rbm.collaborative_kernels import Batch, Cells, Gradient, Machine
-from atrbm.rbm.collaborative_options import Options
-from atrbm.rbm.collaborative_ratings import Ratings
+from atrbm.rbm.collaborative import kernels
+from atrbm.rbm.collaborative.kernels import Batch, Cells, Gradient, Machine
+from atrbm.rbm.collaborative.options import Options
+from atrbm.rbm.collaborative.ratings import Ratings
 
 INITIAL_SPREAD = 0.01
 DAMPING = 20  # ratings added to each parameter's count, so that rarely seen ones move slowly

@@ -7,7 +7,7 @@ from scipy import sparse
 
 from atrbm.data import Dataset
 from atrbm.linear import ease
-from atrbm.search.hybrid_features import Features, by_item, normalised, posterior
+from atrbm.search.hybrid.features import Features, by_item, normalised, posterior
 
 HEAD, EASE_RIDGE = 3000, 300  # EASE covers only this many of the most liked items
 SITTING = 24  # consecutive ratings by one user
