@@ -13,7 +13,7 @@ from functools import partial
 import joblib
 import numpy as np
 from sklearn.neural_network import BernoulliRBM
-from workloads import best_time, generated, narrow, pseudo_likelihood, wide
+from workloads import best_time, generated, narrow, pseudo_likelihood, wide, with_tastes
 
 from atrbm.rbm import RBM, fit_many
 
@@ -53,12 +53,13 @@ def main() -> None:
         double = best_time(partial(fit_many, Xs), 2)
         print(f"| {name} | {theirs:.3f} | {mine:.4f} | {theirs / mine:.1f}× | {double:.4f} |")
 
-    print("\n| held-out pseudo-log-likelihood of a row | scikit-learn | fit_many |")
-    for name in ("narrow", "wide"):
+    print("\n| held-out pseudo-log-likelihood of a row | scikit-learn | fit_many | no momentum |")
+    workloads["wide, with tastes"] = with_tastes()
+    for name in ("narrow", "wide", "wide, with tastes"):
         Xs = [X for X in workloads[name] if len(X) >= 5]
         train, held_out = [np.delete(X, np.s_[::5], 0) for X in Xs], [X[::5] for X in Xs]
-        theirs, mine = (pseudo_likelihood(fit(train), held_out) for fit in (peer, ours))
-        print(f"| {name} | {theirs:.2f} | {mine:.2f} |")
+        fits = (peer, ours, partial(ours, momentum=(0, 0)))
+        print("|", name, *(f"| {pseudo_likelihood(fit(train), held_out):.2f}" for fit in fits), "|")
 
     square = np.ones((3000, 3000), "f4")
     peak = len(square) ** 3 / best_time(lambda: square @ square)

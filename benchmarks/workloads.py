@@ -28,6 +28,13 @@ def wide(models: int = 24) -> list[np.ndarray]:
     return generated(models, 400, (50, 600), 0.02)
 
 
+def with_tastes(models: int = 24) -> list[np.ndarray]:
+    """As large and as sparse as `wide`, which is noise; here each user favours some tags."""
+    rng = np.random.default_rng(0)
+    tastes = 8 * rng.dirichlet(np.full(400, 0.3), models)
+    return [(rng.random((rng.integers(50, 600), 400)) < taste).astype("f4") for taste in tastes]
+
+
 def best_time(work: Callable[[], object], repeats: int = 3) -> float:
     """The least wall time, after one untimed call that compiles and starts workers."""
     times = []

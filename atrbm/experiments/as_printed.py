@@ -8,7 +8,7 @@ import pandas as pd
 from atrbm.experiments.summary import PAPER_METRICS, printed
 from atrbm.rbm import RBM, fit_many, kernels
 from atrbm.rbm.attention import AtRBM
-from atrbm.rbm.training import MOMENTUM, WARM_EPOCHS, WARM_MOMENTUM
+from atrbm.rbm.training import WARM_EPOCHS, Training
 
 # Section III's percentages: table, data set, metric, the rival that the text names, and the figure.
 STATED = [
@@ -43,7 +43,7 @@ def _train_as_printed(X: np.ndarray, rng: np.random.Generator) -> RBM:
             v1 = kernels.visible_means(rbm, h0) + rng.normal(size=v0.shape)
             h1 = kernels.hidden_probabilities(rbm, v1)
             slopes = [v0.T @ h0 - v1.T @ h1, (v0 - v1).sum(axis=0), (h0 - h1).sum(axis=0)]
-            momentum = WARM_MOMENTUM if epoch < WARM_EPOCHS else MOMENTUM
+            momentum = Training.momentum[epoch >= WARM_EPOCHS]
             speed = [momentum * s + 0.1 * g / len(v0) for s, g in zip(speed, slopes, strict=True)]
             rbm = RBM(*map(np.add, rbm, speed))
             if abs(rbm.weights).max() > 1e100:

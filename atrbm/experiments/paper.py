@@ -15,7 +15,7 @@ from atrbm.registry import display_name, model_class
 TABLE2 = ["Random", "Popularity", "BPRMF", "ConvMF", "ATRank", "RBMEDA", "RBM", "AtRBM"]
 TABLE3 = ["IEDA", "RBMIGA", "RBMEDA", "RBMIEDA", "AtRBMIEDA"]
 RANDOM_PANEL = "random:10"
-WIDE = 500  # tags. Past this an RBM takes seconds, so "all users" is never a default.
+WIDE = 500  # tags. Past this an RBM takes seconds, so the tables never default to all users.
 
 
 class Result(NamedTuple):

@@ -106,8 +106,8 @@ def at(array: Array, row: int, column: int) -> Any:
 
 @inline
 def clear(array: Array, rows: Any, stop: int, team: Any) -> None:
-    for r in range(rows[0] + team[0], rows[1], team[1]):
-        for c in span(array, stop, team):
+    for c in span(array, stop, team):
+        for r in range(rows[0] + team[0], rows[1], team[1]):
             store(array, r, c, full(array, 0))
     sync()
 
@@ -118,19 +118,21 @@ def sparse_phase(
 ) -> None:
     """H = σ(v W) and speed += rate vᵀ H. Row r of v has values[k] at units[k], k in bounds[r]."""
     bounds, units, values = v
-    for r in range(team[0], size, team[1]):
-        for c in span(W, m + 1, team):
+    for c in span(W, m + 1, team):
+        for r in range(team[0], size, team[1]):
             total = full(W, 0)
-            for k in range(bounds[r, 0], bounds[r, 1]):
-                total = total + load(W, units[numba.uintp(k)], c) * values[numba.uintp(k)]
-            store(H, r, c, sigmoid(total))
+            for k in range(numba.uintp(at(bounds, r, 0)), numba.uintp(at(bounds, r, 1))):
+                total = total + load(W, units[k], c) * values[k]
+            store(H, r, c, total)
+        for r in range(team[0], size, team[1]):
+            store(H, r, c, sigmoid(load(H, r, c)))
     sync()
-    for r in range(size):
-        for k in range(bounds[r, 0], bounds[r, 1]):
-            unit, step = units[numba.uintp(k)], rate * values[numba.uintp(k)]
-            if unit & (team[1] - 1) == team[0]:  # a unit has one owner; ny is a power of 2
-                for c in span(W, m + 1, team):
-                    store(speed, unit, c, load(speed, unit, c) + load(H, r, c) * step)
+    for c in span(W, m + 1, team):
+        for r in range(size):
+            step = load(H, r, c) * rate
+            for k in range(numba.uintp(at(bounds, r, 0)), numba.uintp(at(bounds, r, 1))):
+                if units[k] & (team[1] - 1) == team[0]:  # its one owner; ny is a power of 2
+                    store(speed, units[k], c, load(speed, units[k], c) + step * values[k])
     sync()
 
 
@@ -139,12 +141,12 @@ def turn_hidden(Ht: Array, H: Array, shape: Any, key: int, first: int, team: Any
     """Ht = Hᵀ, sampled unless the key is negative."""
     size, m = shape
     if key >= 0:
-        for r in range(team[0], size, team[1]):
-            for c in span(H, m + 1, team):
+        for c in span(H, m + 1, team):
+            for r in range(team[0], size, team[1]):
                 store(H, r, c, sample(load(H, r, c), key, offsets(H) + ((first + r) * m + c), H))
         sync()
-    for r in range(team[0], size, team[1]):
-        for j in range(team[2], m + 1, team[3]):
+    for j in range(team[0], m + 1, team[1]):
+        for r in range(team[2], size, team[3]):
             Ht[numba.uintp(j), numba.uintp(r)] = at(H, r, j)
     sync()
 
@@ -153,8 +155,8 @@ def turn_hidden(Ht: Array, H: Array, shape: Any, key: int, first: int, team: Any
 def activate_visible(Vt: Array, strip: Any, shape: Any, key: int, first: int, team: Any) -> None:
     """Turn the inputs of a strip of visible units into samples, unless the key is negative."""
     size, n = shape
-    for i in range(strip[0] + team[0], strip[1], team[1]):
-        for r in span(Vt, size, team):
+    for r in span(Vt, size, team):
+        for i in range(strip[0] + team[0], strip[1], team[1]):
             if i == n:
                 store(Vt, i, r, full(Vt, 1))
             elif key >= 0:
@@ -195,8 +197,8 @@ def cd_step(
         if dense:
             multiply(H, Vt.T, W, ((0, size), strip, m + 1), ((W,), top + STRIP), team)
     if dense:
-        for r in range(team[0], size, team[1]):
-            for c in span(H, m + 1, team):
+        for c in span(H, m + 1, team):
+            for r in range(team[0], size, team[1]):
                 store(H, r, c, sigmoid(load(H, r, c)) * -rate)
         sync()
     else:
@@ -265,7 +267,7 @@ def _build(helpers: int) -> Any:
                         bounds[r, 1] = indptr[order[first + r] + 1]
                     sync()
                     momentum = momenta[epoch + (first + size == rows)]
-                    step, v0 = W.dtype.type(rate / size), (bounds, units, values)
+                    step, v0 = W.dtype.type(rate / min(batch_size, rows)), (bounds, units, values)
                     cd_step(arrays, v0, (size, n, m), (for_h, for_v), first, step, momentum, team)
             for i in range(team[0], n + 1, team[1]):
                 for j in range(team[2], m + 1, team[3]):

@@ -10,14 +10,13 @@ from types import ModuleType
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from atrbm.errors import AtrbmError, unknown
 from atrbm.rbm import backend as backends
 from atrbm.rbm import counter
 from atrbm.rbm.backend import Array
 from atrbm.rbm.kernels import RBM
-from atrbm.rbm.training import MOMENTUM, WARM_EPOCHS, WARM_MOMENTUM, Training
+from atrbm.rbm.training import WARM_EPOCHS, Training
 
 CHUNK_BYTES = 2**26  # of input and parameters, in one call on a CPU
 WORTH_A_THREAD = 2e6  # rows × weights
@@ -90,7 +89,7 @@ def train_chunk(
     rows = [X.shape[0] for X in Xs]
     batch = max(1, min(plan.batch_size, max(rows)))
     teams = min(len(Xs), 2048) if gpu else 1
-    momenta = np.where(np.arange(plan.epochs + 1) < WARM_EPOCHS, WARM_MOMENTUM, MOMENTUM)
+    momenta = np.where(np.arange(plan.epochs + 1) < WARM_EPOCHS, *plan.momentum)
     out = xp.empty((len(Xs), n + 1, m + 1), dtype)
 
     def workspace(height: int, length: int) -> Array:
@@ -128,17 +127,20 @@ def train_chunk(
 def _sparse_rows(Xs: Sequence[Array], dtype: str, xp: ModuleType) -> tuple[Array, Array, Array]:
     """All rows in CSR form, each ending in the unit that is always on."""
     home = backends.namespace(Xs[0])
-    dense = home.concatenate([X.toarray() if sparse.issparse(X) else X for X in Xs])
-    dense = xp.asarray(dense if home is xp else backends.to_host(dense))
-    n = dense.shape[1]
-    X = xp.ones((len(dense), n + 1), dtype)
-    X[:, :n] = dense
-    where = xp.flatnonzero(X != 0)
-    values = X.ravel()[where]
+    X = home.concatenate([X.toarray() if hasattr(X, "toarray") else X for X in Xs])
+    X = xp.asarray(X if home is xp else backends.to_host(X))
+    n = X.shape[1]
+    on = xp.ones((len(X), n + 1), bool)
+    on[:, :n] = X != 0
+    where = xp.flatnonzero(on)
+    row = where // (n + 1)
+    units = (where - row * (n + 1)).astype("int32")
+    ends = xp.flatnonzero(units == n)
+    values = X.take(xp.minimum(where - row, X.size - 1)).astype(dtype)
+    values[ends] = 1
     if not xp.isfinite(values).all():
         raise AtrbmError("an RBM's input holds NaN or infinity")
-    units = (where - where // (n + 1) * (n + 1)).astype("int32")
-    return xp.concatenate([xp.zeros(1, "int64"), xp.flatnonzero(units == n) + 1]), units, values
+    return xp.concatenate([xp.zeros(1, "int64"), ends + 1]), units, values
 
 
 @cache

@@ -7,7 +7,7 @@ from atrbm.rbm import counter, kernels
 from atrbm.rbm.backend import Array, namespace
 from atrbm.rbm.kernels import RBM
 
-WARM_EPOCHS, WARM_MOMENTUM, MOMENTUM = 5, 0.5, 0.9
+WARM_EPOCHS = 5
 
 
 @dataclass(frozen=True)
@@ -18,6 +18,7 @@ class Training:
     epochs: int = 20
     batch_size: int = 32
     learning_rate: float = 0.1
+    momentum: tuple[float, float] = (0.5, 0.9)  # for the first WARM_EPOCHS, and after them
     gaussian: bool = False  # real visible units (Eq. 13), reconstructed by their mean
     sample_hidden: bool = True  # False: the hidden units are their probabilities
 
@@ -64,14 +65,16 @@ def fit(X: Array, training: Training, seed: int = 0) -> RBM:
     rbm = RBM(weights, xp.zeros(n, X.dtype), xp.zeros(m, X.dtype))
     velocity = [xp.zeros_like(parameter) for parameter in rbm]
     for epoch in range(training.epochs):
-        momentum = WARM_MOMENTUM if epoch < WARM_EPOCHS else MOMENTUM
+        momentum = training.momentum[epoch >= WARM_EPOCHS]
         shuffled = X[xp.asarray(counter.permutation(stream(epoch, counter.ORDER), rows), "int64")]
         for_h = counter.uniform(stream(epoch, counter.HIDDEN), grid(rows, m))
         for_v = counter.uniform(stream(epoch, counter.VISIBLE), grid(rows, n))
         for start in range(0, rows, training.batch_size):
             batch = slice(start, start + training.batch_size)
             gradient = cd_gradient(rbm, shuffled[batch], (for_h[batch], for_v[batch]), training)
+            # A short last batch takes a short step, so that every row weighs the same.
+            rate = training.rate * len(shuffled[batch]) / min(training.batch_size, rows)
             for parameter, speed, slope in zip(rbm, velocity, gradient, strict=True):
-                speed[...] = momentum * speed + training.rate * slope
+                speed[...] = momentum * speed + rate * slope
                 parameter += speed
     return rbm
