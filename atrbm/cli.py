@@ -87,9 +87,9 @@ def recommend(
 ) -> None:
     """Print a top ten for a user, or for someone who likes the given titles."""
     from atrbm.report.tables import csv_text
-    from atrbm.search import recommend as suggestions
+    from atrbm.search.recommend import recommend as top_list
 
-    page = suggestions.recommend(_load(source, columns, offline), user, like or (), model, top)
+    page = top_list(_load(source, columns, offline), user, like or (), model, top)
     print(csv_text(page).rstrip() if csv else page.to_string(index=False))
 
 

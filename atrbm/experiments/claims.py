@@ -18,7 +18,7 @@ from atrbm.experiments.summary import by_run, by_user
 
 PRIMARY = "precision"  # the same hits as HR, but every user weighs the same
 SIMPLE = ["Biases", "TagCosine", "TagRidge", "EASE"]
-NEURAL, NEURAL_RUNS = ["ConvMF", "ATRank"], 3
+NEURAL, NEURAL_RUNS = ["ConvMF", "ATRank"], 5
 CHANGING = "simulated, changing taste"
 EARLY, LATE = "first 3 generations", "last 3 generations"
 

@@ -14,7 +14,8 @@ DATA_LOOKS = [(style.BLACK, "o"), (style.SKY, "s"), (style.OLIVE, "^"), (style.W
 
 
 def interval(row: Any) -> str:
-    return f"{row.effect:+.3f} [{row.low:+.3f}, {row.high:+.3f}]"
+    form = "+z.4f" if row.high - row.low < 0.004 else "+z.3f"
+    return f"{row.effect:{form}} [{row.low:{form}}, {row.high:{form}}]"
 
 
 def verdict_table(verdicts: pd.DataFrame, top_n: int, notes: list[str]) -> Table:
@@ -39,7 +40,7 @@ def sentences(verdicts: pd.DataFrame, top_n: int) -> list[str]:
         if row.metric == "precision":
             size, low, high = (100 * value for value in (row.effect, row.low, row.high))
             measure = (
-                f"{size:+.1f} liked items in 100 shown ({low:+.1f} to {high:+.1f}), "
+                f"{size:+z.2f} liked items in 100 shown ({low:+z.2f} to {high:+z.2f}), "
                 f"{row.subject} against {row.rival}, in lists of {top_n}"
             )
         else:
@@ -103,6 +104,16 @@ def readings_plot(effects: pd.DataFrame) -> Figure:
     panels = effects.groupby(["comparison", "metric"], sort=False)
     for ax, ((name, metric), part) in zip(axes.flat, panels, strict=False):
         _forest(ax, part, part.reading, list(effects.dataset.unique()))
+        if metric == "RMSE":  # raw scores taken for stars are off any scale: give their number
+            near = part[part.reading != "baseline_stars = raw"]
+            reach = 1.1 * max(near.low.abs().max(), near.high.abs().max(), 0.1)
+            ax.set_xlim(-reach, reach)
+            for reading, far in part[part.effect > reach].groupby("reading"):
+                y, text = (
+                    list(part.reading.unique()).index(reading),
+                    far.effect.map("{:.1f}".format),
+                )
+                ax.text(reach, y, f"{', '.join(text)} →", ha="right", va="center", size=8)
         ax.set_title(name, size=8.5)
         ax.set_xlabel(metric)
         ax.locator_params(axis="x", nbins=4)
@@ -113,7 +124,8 @@ def readings_plot(effects: pd.DataFrame) -> Figure:
 
 def spread_plot(draws: pd.DataFrame, printed: pd.DataFrame) -> Figure:
     """Each Table II number over samples of ten users, and the printed value."""
-    datasets, names = list(draws.dataset.unique()), list(draws.algorithm.unique())
+    datasets = list(draws.dataset.unique())
+    names = list(draws.algorithm[draws.metric == "MAP"].unique())
     rows = max(len(datasets), 1)
     figure, axes = style.subplots(rows, 3, height=0.7 + 2.3 * rows, sharey=True, squeeze=False)
     paper = printed.set_index(["dataset", "algorithm"])
@@ -132,7 +144,7 @@ def spread_plot(draws: pd.DataFrame, printed: pd.DataFrame) -> Figure:
 
 def simulation_plot(shares: pd.DataFrame, change: pd.DataFrame) -> Figure:
     """When the method works: as tags matter more, and after a change of taste."""
-    figure, (left, right) = style.subplots(1, 2, height=3.1)
+    figure, (left, right) = style.subplots(1, 2, height=3.4)
     for name, part in shares.groupby("algorithm", sort=False):
         look = style.look(name)
         left.plot(part.tag_share, part.precision, label=name, **look)
@@ -140,12 +152,15 @@ def simulation_plot(shares: pd.DataFrame, change: pd.DataFrame) -> Figure:
             part.tag_share, part.low, part.high, color=look["color"], alpha=0.13, lw=0
         )
     left.set(xlabel="share of an opinion that tags explain", ylabel="precision")
-    left.legend(frameon=False, ncols=2)
     means = change.groupby(["algorithm", "generation", "user"], sort=False).precision.mean()
     for name, part in means.reset_index().groupby("algorithm", sort=False):
         options = {"seed": 0, "n_boot": 300, "mew": 0, "label": name, **style.look(name)}
         sns.lineplot(part, x="generation", y="precision", ax=right, **options)
-        right.legend(frameon=False)
     right.set_xlabel("generations since the taste changed")
+    for ax in (left, right):
+        if ax.lines:
+            ax.legend(
+                frameon=False, ncols=3, loc="upper center", bbox_to_anchor=(0.5, -0.2), fontsize=7
+            )
     style.headline(figure, "Simulated users, with 95% intervals")
     return figure

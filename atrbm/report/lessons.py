@@ -16,8 +16,9 @@ def overview(datasets: Sequence[Dataset]) -> None:
     """For each data set: its ratings, and how many each user gave."""
     _, axes = style.subplots(len(datasets), 2, height=2.1 * len(datasets), squeeze=False)
     for data, (left, right) in zip(datasets, axes, strict=True):
-        counts, edges = np.histogram(data.ratings.rating, 21)
-        left.bar((edges[1:] + edges[:-1]) / 2, counts, np.diff(edges), color=style.BLUE)
+        counts = data.ratings.rating.round(1).value_counts().sort_index()
+        step = np.diff(counts.index).min(initial=1)
+        left.bar(counts.index, counts, 0.8 * step, color=style.BLUE, lw=0)
         left.set(
             title=data.name, xlabel=f"rating (liked: {data.liked:g} or more)", ylabel="ratings"
         )
@@ -34,7 +35,7 @@ def tag_bars(values: pd.DataFrame, label: str, title: str) -> None:
     figure, ax = style.subplots(height=3.1)
     values.plot.bar(ax=ax, color=COLOURS, width=0.8, xlabel="", ylabel=label)
     ax.set_xticklabels([tag[:24] for tag in values.index], rotation=45, ha="right")
-    ax.legend(frameon=False)
+    ax.legend(frameon=False, ncols=3, loc="lower center", bbox_to_anchor=(0.5, 1))
     style.headline(figure, title)
 
 
