@@ -220,6 +220,6 @@ def summarise(scores: pd.DataFrame) -> pd.DataFrame:
 
 
 def mean_by(scores: pd.DataFrame, column: str) -> pd.DataFrame:
-    """The mean share liked for each "round" or each "user"."""
+    """The mean share liked for each "round" or each "user", and its standard error."""
     keys = ["dataset", "algorithm", "pool", "start", column]
-    return scores.groupby(keys, sort=False, as_index=False).liked.mean()
+    return scores.groupby(keys, sort=False, as_index=False).liked.agg(liked="mean", sem="sem")

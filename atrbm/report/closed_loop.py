@@ -58,11 +58,15 @@ def curves(rounds: pd.DataFrame, start: str, out: Path) -> None:
                 ours = {"lw": 2.2, "zorder": 3} if name == "hybrid" else {"lw": 1, "ms": 4}
                 label = OURS.get(name, name)
                 ax.plot(line["round"], line.liked, label=label, **style.look(name), **ours)
+                band = (line.liked - line["sem"], line.liked + line["sem"])
+                ax.fill_between(
+                    line["round"], *band, color=style.look(name)["color"], alpha=0.1, lw=0
+                )
             ax.set(title=_title(dataset, pool), xlabel="round", ylabel="measured share liked")
             ax.set_xticks(part["round"].unique())
     handles, labels = axes[0, 0].get_legend_handles_labels()
     figure.legend(handles, labels, loc="outside lower center", ncols=5, frameon=False)
-    style.headline(figure, TITLES[start])
+    style.headline(figure, f"{TITLES[start]}, ± one standard error")
     style.save(figure, out, NAMES[start])
 
 

@@ -111,17 +111,20 @@ def curve_plot(curves: pd.DataFrame) -> Figure:
     """Validation RMSE by epoch: all models, and the slides' alone."""
     figure, axes = style.subplots(1, 2, height=3.5)
     for model, block in curves.groupby("model", sort=False):
-        mean = block.groupby("epoch").RMSE.mean()
+        epochs, look = block.groupby("epoch").RMSE, LOOKS[str(model)]
+        mean, sem = epochs.mean(), epochs.sem()
         for ax in axes[:1] if model == rows.DEFAULT else axes:
-            ax.plot(mean, label=model, markersize=3, markevery=2, **LOOKS[str(model)])
+            ax.plot(mean, label=model, markersize=3, markevery=2, **look)
+            ax.fill_between(
+                mean.index, mean - sem, mean + sem, color=look["color"], alpha=0.1, lw=0
+            )
     for ax, title in zip(axes, ("All", "The slides' models, enlarged"), strict=True):
         ax.set(title=title, xlabel="epoch", ylabel="validation RMSE")
         ax.xaxis.set_major_locator(MaxNLocator(6, integer=True))
     figure.legend(handles=axes[0].lines, loc="outside lower center", ncols=3, frameon=False)
     splits = curves.run.nunique()
-    style.headline(
-        figure, f"Learning on {curves.dataset.iloc[0]} (measured, mean of {splits} splits)"
-    )
+    spread = f"measured, mean of {splits} splits ± one standard error"
+    style.headline(figure, f"Learning on {curves.dataset.iloc[0]} ({spread})")
     return figure
 
 
