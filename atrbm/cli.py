@@ -1,5 +1,6 @@
 """The `atrbm` command. Each command imports what it needs, so that `--help` is instant."""
 
+import logging
 import os
 import sys
 from pathlib import Path
@@ -46,6 +47,7 @@ def reproduce(
     from atrbm.experiments.parameters import names, pairs
 
     _set_offline(offline)
+    logging.disable(logging.ERROR)  # a failure is told in one line, not also by Jupyter's logs
     paths = run.notebooks(names(",".join(only or ())), all_)
     settings = pairs(set_)
     parameters: dict[str, Any] = {

@@ -27,19 +27,12 @@ def notebooks(only: Sequence[str] = (), everything: bool = False) -> list[Path]:
 
 def reproduce(paths: Sequence[Path], out: Path, parameters: Mapping[str, Any]) -> Path:
     """Run the notebooks with these parameters, and return the folder that holds the results."""
-    from atrbm.experiments.runner import connect
-    from atrbm.experiments.study import Study
+    import pyarrow
+
     from atrbm.report.page import write_report
 
-    # Bad input is refused here, in one line, before any kernel starts.
-    study = Study(**{**parameters, "out": out, "fresh": False})
-    for experiment in study.experiments if any(path.name < "08" for path in paths) else ():
-        experiment.users()
-    if study.runner.scheduler:
-        connect(study.runner.scheduler).close()
-    print(study, file=sys.stderr)
-    final, store = study.out, study.runner.store
-    del study  # the kernels need its memory
+    final, store = _checked(paths, out, parameters)
+    pyarrow.default_memory_pool().release_unused()  # the kernels need the data's memory
 
     with _staging(final) as staging, _own_kernel() as kernel:
         # Whatever could be downloaded has been, so the kernels do not try again.
@@ -53,6 +46,23 @@ def reproduce(paths: Sequence[Path], out: Path, parameters: Mapping[str, Any]) -
         for file in [*new, staging / "report.html"]:
             file.replace(final / file.name)
     return final
+
+
+def _checked(paths: Sequence[Path], out: Path, parameters: Mapping[str, Any]) -> tuple[Path, Any]:
+    """Refuse bad input in one line, before any kernel starts. Returns the folder and its store."""
+    from atrbm.experiments.runner import connect
+    from atrbm.experiments.study import Study
+
+    study = Study(**{**parameters, "out": out, "fresh": False})
+    for experiment in study.experiments if any(path.name < "08" for path in paths) else ():
+        experiment.users()
+    if study.runner.scheduler:
+        connect(study.runner.scheduler).close()
+    for copy in (study.out / path.name for path in paths):
+        if copy.is_file() and b'"injected-parameters"' not in copy.read_bytes():
+            raise AtrbmError(f"{copy} is not from an earlier run; use another --out to keep it")
+    print(study, file=sys.stderr)
+    return study.out, study.runner.store
 
 
 def _execute(path: Path, staging: Path, final: Path, parameters: dict, kernel: str) -> None:

@@ -146,7 +146,9 @@ def test_scales(values, scale, liked):
     data = Dataset.from_frames(rated(values))
     assert (data.scale, data.liked) == (scale, liked)
     assert f"≥ {liked:g}" in data.summary()["liked"]
-    assert any(f"liked means ≥ {liked:g}" in note for note in data.notes) == (scale[1] != 5)
+    assert any(f"from {scale[0]:g} to {scale[1]:g}" in note for note in data.notes) == (
+        scale[1] != 5
+    )
 
 
 def test_a_stated_scale():

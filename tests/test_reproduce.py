@@ -151,6 +151,7 @@ def test_plain_papermill_refuses_a_misspelt_parameter():
 def test_copying_the_notebooks_keeps_edited_ones(tmp_path):
     (tmp_path / "01_data.ipynb").write_text("mine")
     assert atrbm("notebooks", ".") == 0
+    assert "another --out" in atrbm("reproduce", "simulated", "--out", ".")
     assert (tmp_path / "01_data.ipynb").read_text() == "mine"
     assert nbformat.read("09_search.ipynb", 4).cells
 

@@ -41,7 +41,7 @@ def tidy(ratings: Table, items: Table | None, scale: scales.Scale | None) -> dic
     scale = scale or scales.scale_of(rows.rating.to_numpy())
     liked = scales.liked_on(scale, stars)
     if scale[1] != 5 or scale[0] < 0:
-        notes.append(f"Ratings run from {scale[0]:g} to {scale[1]:g}; liked means ≥ {liked:g}.")
+        notes.append(f"Ratings run from {scale[0]:g} to {scale[1]:g}.")
     if stars.min() >= liked or stars.max() < liked:
         share = "Every" if stars.min() >= liked else "No"
         notes.append(f"{share} rating counts as liked, so rankings cannot be told apart.")

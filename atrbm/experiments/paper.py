@@ -63,6 +63,10 @@ class Paper:
     def table2(self) -> Result:
         return self._table(2, self._ranking_scores, self.rankers(), self._choices(10))
 
+    def some_of_table2(self, algorithms: list[str]) -> pd.DataFrame:
+        """A few rows, from the very tasks that the whole table will find in the store."""
+        return self._table(2, self._both_panels(algorithms), algorithms, self._choices(10)).rows
+
     @cached_property
     def table2_random_users(self) -> Result:
         choices = [RANDOM_PANEL] * len(self.study.experiments)
@@ -105,9 +109,12 @@ class Paper:
 
     @cached_property
     def _ranking_scores(self) -> list[pd.DataFrame]:
-        """Both panels are held out together, so that a shared model is trained once for both."""
+        return self._both_panels(self.rankers())
+
+    def _both_panels(self, algorithms: list[str]) -> list[pd.DataFrame]:
+        """They are held out together, so that a shared model is trained once for both."""
         runs = zip(self.study.experiments, self._choices(10), strict=True)
-        return [e.scores("ranking", self.rankers(), users, RANDOM_PANEL) for e, users in runs]
+        return [e.scores("ranking", algorithms, users, RANDOM_PANEL) for e, users in runs]
 
     def _choices(self, heaviest: int) -> list[str]:
         return [self.users(experiment, heaviest) for experiment in self.study.experiments]
