@@ -65,6 +65,20 @@ def test_quoted_tables_match_figures(path):
     assert runpy.run_path(ROOT / "tools/refresh.py")["requoted"](text) == text
 
 
+def test_the_readmes_headlines_match_figures():
+    readme = " ".join(PAGES[0].read_text(encoding="utf-8").split())
+    rmse = pd.read_csv(ROOT / "figures/collaborative.csv").drop_duplicates("model")
+    ours, rival = rmse.set_index("model").RMSE[["CollaborativeRBM", "SVD++"]]
+    assert f"RMSE of {ours:.3f}; SVD++ has {rival:.3f}" in readme
+
+    pairs = pd.read_csv(ROOT / "figures/claims_comparisons.csv").query("metric == 'precision'")
+    supervised = pairs[pairs.rival.isin(["BPRMF", "ConvMF", "ATRank"])]
+    assert list(supervised.verdict) == ["does not hold"] * 6
+    assert pairs.query("rival == 'Random'").verdict.iloc[0] == "holds"
+    small = pairs[pairs.claim.str.match("[23]")]
+    assert set(small.verdict) == {"undecided"} and small.high.max() < 0.01
+
+
 @each(PAGES)
 def test_links_lead_to_files(path):
     targets = re.findall(r"\]\((?!http|#)([^)#]+)", path.read_text(encoding="utf-8"))

@@ -11,6 +11,7 @@ from atrbm.model import Model, Query
 class BPRMF(Model):
     """20 factors, with liked items as the positives. One thread, or a fit would not repeat."""
 
+    learns_from = "subset"  # on 3.7 million ratings, two fits side by side pass 4 GB
     regularization: float | None = None  # None: chosen on validation data
 
     def learn(self, data: Dataset) -> None:

@@ -112,7 +112,8 @@ class Study:
 
     def __repr__(self) -> str:
         data = ", ".join(data.name for data in self.datasets)
-        return "\n".join([f"{data}; {self.n_runs} runs from seed {self.seed}", *self.notes])
+        runs = f"{self.n_runs} runs" if self.n_runs > 1 else "one run"
+        return "\n".join([f"{data}; {runs} from seed {self.seed}", *self.notes])
 
     def _default_data(self) -> list[Dataset]:
         found, missing = [], []

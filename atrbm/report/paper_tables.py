@@ -102,10 +102,11 @@ def _printed(row: Any, timed: bool) -> list[str]:
 def _notes(result: Result, cell: str = "mean ± sd") -> list[str]:
     if result.rows.empty:
         return ["No row of this table was run.", *result.notes]
+    runs, compiling = result.rows.runs.max(), result.scores.compile_seconds.max()
     legend = (
-        f"Measured: {cell} of {result.rows.runs.max()} runs, the best in bold; * differs from the "
-        "best (Mann–Whitney U, 0.05). Time(s) is one run's, with tuning and shared training; "
-        f"compiling took up to {result.scores.compile_seconds.max():.1f} s more, once."
+        f"Measured: {f'{cell} of {runs} runs' if runs > 1 else 'one run'}, the best in bold; "
+        "* differs from the best (Mann–Whitney U, 0.05). Time(s) is one run's, with tuning and "
+        f"shared training; compiling took up to {compiling:.1f} s more, once."
     )
     marks = [text for kind, text in LEGENDS.items() if kind in set(result.rows.stars_from)]
     return [" ".join([legend, *marks]), *result.notes]
