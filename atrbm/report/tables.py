@@ -73,11 +73,13 @@ class Table:
             return " & ".join(_cell(cell, _latex, r"\textbf{{{}}}") for cell in cells) + r" \\"
 
         spans = [rf"\multicolumn{{{n}}}{{c}}{{{_latex(name)}}}" for name, n in self._spans()]
+        cells = zip(self.header, *(r for r in self.rows if not isinstance(r, Section)), strict=True)
+        columns = "".join("p{3.7cm}" if max(map(len, texts)) > 38 else "l" for texts in cells)
         starts_with_section = self.rows and isinstance(self.rows[0], Section)
         lines = [
             r"\begin{table*}[tp]\centering\scriptsize\setlength{\tabcolsep}{3pt}",
             rf"\caption{{{_latex(self.title)}}}",
-            rf"\begin{{tabular}}{{{'l' * width}}}\toprule",
+            rf"\begin{{tabular}}{{{columns}}}\toprule",
             *([" & ".join(spans) + r" \\"] if spans else []),
             line(self.header) + ("" if starts_with_section else r" \midrule"),
             *map(line, self.rows),
