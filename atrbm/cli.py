@@ -92,7 +92,13 @@ def recommend(
     from atrbm.search.recommend import recommend as top_list
 
     page = top_list(_load(source, columns, offline), user, like or (), model, top)
-    print(csv_text(page).rstrip() if csv else page.to_string(index=False))
+    if csv:
+        print(csv_text(page), end="")
+        return
+    for rank, row in enumerate(page.itertuples(), 1):
+        print(f"{rank:>2}  {row.score:6.2f}  {row.item_id:<10}  {row.title}")
+        if why := " | ".join(filter(None, [row.tags, row.because and f"near {row.because}"])):
+            print(f"{'':24}{why}")
 
 
 @app.command()

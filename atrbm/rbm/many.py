@@ -100,8 +100,8 @@ def train_chunk(
         skip = 0 if gpu else -flat.ctypes.data % 128 // out.itemsize
         return flat[skip : skip + math.prod(shape)].reshape(shape)
 
-    kernel = _kernel(gpu)
-    (kernel[teams, (32, 4 if m < 64 else 16)] if gpu else kernel)(
+    kernel = _kernel(gpu)  # a thread takes about 200 registers, so a block holds at most 256
+    (kernel[teams, (32, 4 if m < 64 else 8)] if gpu else kernel)(
         out,
         xp.asarray(seeds),
         xp.asarray(np.cumsum([0, *rows])),

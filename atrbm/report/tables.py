@@ -74,7 +74,7 @@ class Table:
 
         spans = [rf"\multicolumn{{{n}}}{{c}}{{{_latex(name)}}}" for name, n in self._spans()]
         cells = zip(self.header, *(r for r in self.rows if not isinstance(r, Section)), strict=True)
-        columns = "".join("p{3.7cm}" if max(map(len, texts)) > 38 else "l" for texts in cells)
+        columns = "".join("p{3.2cm}" if max(map(len, texts)) > 34 else "l" for texts in cells)
         starts_with_section = self.rows and isinstance(self.rows[0], Section)
         lines = [
             r"\begin{table*}[tp]\centering\scriptsize\setlength{\tabcolsep}{3pt}",
