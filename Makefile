@@ -26,9 +26,11 @@ bench: $(RUN) .venv/with-test
 	$(BIN)/python benchmarks/fit_many.py
 	$(BIN)/python benchmarks/fit_many_gpu.py
 	$(BIN)/python benchmarks/experiments.py
-	$(BIN)/python benchmarks/collaborative.py
+	$(BIN)/python benchmarks/collaborative.py speed
+	$(BIN)/python benchmarks/collaborative.py growth
 	$(BIN)/python benchmarks/search.py
-	$(BIN)/python benchmarks/amazon.py results/generated
+	$(BIN)/python benchmarks/amazon.py generate results/generated
+	$(BIN)/python benchmarks/amazon.py time results/generated
 
 notebooks: all  # after a change of results: refresh every committed copy of them
 	$(BIN)/python tools/refresh.py
