@@ -4,15 +4,13 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
-from scipy import stats
 
 from atrbm.data import simulate
 from atrbm.experiments.experiment import Experiment, gather
 from atrbm.experiments.paper import TABLE2, TABLE3, Paper
 from atrbm.experiments.protocol import METRICS
-from atrbm.experiments.statistics import Effect, holm, paired, verdict
+from atrbm.experiments.statistics import Effect, holm, log_ratio, paired, verdict
 from atrbm.experiments.study import Study
 from atrbm.experiments.summary import by_run, by_user
 
@@ -117,8 +115,9 @@ class Claims:
         for dataset, metric, table, users in self._tables(claim.evidence):
             for rival in claim.rivals:
                 if claim.subject in table and rival in table:
-                    if claim.evidence == "time":
-                        effect = speed_up(table[claim.subject], table[rival], users)
+                    if claim.evidence == "time":  # shared training belongs to no one user
+                        ratios = (table[rival] / table[claim.subject]).dropna()
+                        effect = log_ratio(ratios)._replace(users=users)
                     else:
                         effect = advantage(table, claim.subject, rival, metric)
                     yield (claim.text, dataset, claim.subject, rival, metric, *effect)
@@ -143,17 +142,6 @@ class Claims:
 def advantage(table: pd.DataFrame, subject: str, rival: str, metric: str) -> Effect:
     """By how much the subject is better, user by user. For RMSE, lower is better."""
     return paired((table[subject] - table[rival]) * (-1 if metric == "RMSE" else 1))
-
-
-def speed_up(subject: pd.Series, rival: pd.Series, users: int) -> Effect:
-    """log₁₀(rival's seconds ÷ subject's). Shared training belongs to no one user, so the unit is
-    the run; runs are too few for a rank test, so this is Student's t."""
-    ratios = np.log10(rival / subject).dropna()
-    if len(ratios) < 2:
-        return Effect(ratios.mean(), np.nan, np.nan, 1.0, users)
-    test = stats.ttest_1samp(ratios, 0)
-    low, high = test.confidence_interval()
-    return Effect(ratios.mean(), low, high, test.pvalue, users)
 
 
 def judged(rows: list[tuple], labels: list[str]) -> pd.DataFrame:

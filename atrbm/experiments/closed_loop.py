@@ -15,7 +15,7 @@ from atrbm.experiments.experiment import Experiment
 from atrbm.experiments.protocol import Protocol
 from atrbm.experiments.statistics import paired
 from atrbm.keys import derive
-from atrbm.registry import MODELS, display_name, model_version
+from atrbm.registry import display_name, model_version
 
 FOLDS, POOLS, STARTS = 5, ("shortlist", "catalogue"), ("history", "nothing")
 HEAVY, ENOUGH_HEAVY = 200, 100  # with this many ratings, and this many such users, pages hold ten
@@ -181,7 +181,7 @@ class ClosedLoop:
             (self.data, self.protocol, fold, page, groups[g], self.experiment.backend, version)
             for g, fold in jobs
             for name in [groups[g][0].model]
-            for version in ["" if name in (*MODELS, "Oracle") else model_version(name)]
+            for version in ["" if name == "Oracle" else model_version(name)]
         ]
         frames = self.experiment.runner.map(play, tasks, f"{self.data.name}, {label}")
         pairs = zip(jobs, frames, strict=True)

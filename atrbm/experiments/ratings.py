@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
-from scipy import optimize, stats
+from scipy import optimize
 
 from atrbm.data import Dataset
 from atrbm.errors import AtrbmError
@@ -223,12 +223,7 @@ class Splits:
     def slowdown(self, model: str, rival: str) -> statistics.Effect:
         """log10 of the rival's time to predict over the model's, by a t-test over the splits."""
         times = self.runs.pivot(index="run", columns="model", values="predict").clip(1e-4)
-        logs = np.log10(times[rival] / times[model])
-        if not logs.std(skipna=False) > 0:
-            return statistics.Effect(logs.mean(), np.nan, np.nan, 1.0, len(logs))
-        test = stats.ttest_1samp(logs, 0)
-        low, high = test.confidence_interval()
-        return statistics.Effect(logs.mean(), low, high, test.pvalue, len(logs))
+        return statistics.log_ratio(times[rival] / times[model])
 
     @cached_property
     def _tests(self) -> list[pd.DataFrame]:

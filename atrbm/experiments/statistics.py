@@ -32,6 +32,16 @@ def paired(differences: ArrayLike, seed: int = 0) -> Effect:
     return Effect(float(d.mean()), float(low), float(high), float(p), len(d))
 
 
+def log_ratio(ratios: ArrayLike) -> Effect:
+    """log₁₀ of a ratio of times, one for each run. Too few for a rank test: Student's t."""
+    logs = np.log10(np.asarray(ratios, float))
+    if len(logs) < 2 or not logs.std() > 0:
+        return Effect(logs.mean(), np.nan, np.nan, 1.0, len(logs))
+    test = stats.ttest_1samp(logs, 0)
+    low, high = test.confidence_interval()
+    return Effect(logs.mean(), low, high, test.pvalue, len(logs))
+
+
 def holm(p: ArrayLike) -> np.ndarray:
     """Holm's adjustment: the chance of any false finding among these tests stays below α.
 
