@@ -1,10 +1,14 @@
-"""The error that a user can put right."""
+"""The errors that a user can put right."""
 
 from collections.abc import Iterable
 
 
 class AtrbmError(ValueError):
     """Bad input or a missing resource. The message is one line that names the cause and cure."""
+
+
+class Diverged(AtrbmError):
+    """Training ran away. The message names a setting to lower."""
 
 
 def unknown(what: str, value: object, choices: Iterable[object]) -> AtrbmError:

@@ -1,59 +1,87 @@
 """Table I, and one reading for each gap in the paper. docs/method.md gives the reasons."""
 
-import math
-from collections.abc import Mapping
-from dataclasses import dataclass, fields, replace
-from typing import Any, Literal, Self, get_args
+from dataclasses import dataclass
+from typing import Literal
 
-from atrbm.errors import AtrbmError, unknown
+from atrbm.errors import AtrbmError
+from atrbm.parameters import Count, Parametrised, Positive, Share
 
 
-@dataclass(frozen=True)
-class Settings:
-    """Every choice that changes a result. The first value of each `Literal` is the default."""
+@dataclass(frozen=True, init=False, repr=False)
+class Settings(Parametrised):
+    """Every choice that changes a result, by keyword. Of several values, the first is the default.
 
-    # Protocol
+    The protocol:
+        liked: "high" (4 or more of 5), "above_middle" or "user_mean".
+        pool: what is ranked: the user's "held_out" items, or the "catalogue".
+        ap: AP is divided by the "hits", or by the "liked" items.
+        stars: the surrogate's fitness is "scaled" to stars, or passed through a fitted "line".
+        baseline_stars: a ranker's scores go through a fitted "line", or are taken "raw".
+        min_ratings: 50, which make a user eligible.
+        top_n: 10 items in a list.
+        generations: 10 in a search.
+        subset_ratings: 300,000, on which the heavy baselines train if the data is large.
+
+    The method; each of these is also a parameter of `AtRBM` and of the paper's rows:
+        epochs, learning_rate, batch_size: 20, 0.1 and 32.
+        momentum: (0.5, 0.9), for five epochs and after them; or one number for all.
+        batch: "mini" or "full".
+        hidden_ratio: 1.0 hidden units for each visible one.
+        hidden_units: "real" or "binary".
+        engine: train by the "fused" kernel, or by the readable code on "arrays".
+        projection: Eq. 9 as "printed", or "tied".
+        probability: Eq. 14 "scaled", or as "printed".
+        energy: in Eq. 15, the "joint", "gaussian" or "free" one.
+        refit: step 10 is "managed", or refits "always" or "never".
+        overlap: 0.7, below which a managed search refits.
+        population: 60 individuals.
+
+    The baselines:
+        atrank: "causal" or "original".
+    """
+
     liked: Literal["high", "above_middle", "user_mean"] = "high"
     pool: Literal["held_out", "catalogue"] = "held_out"
     ap: Literal["hits", "liked"] = "hits"
     stars: Literal["scaled", "line"] = "scaled"
     baseline_stars: Literal["line", "raw"] = "line"
-    min_ratings: int = 50
-    top_n: int = 10
-    generations: int = 10
-    subset_ratings: int = 300_000
+    min_ratings: Count = 50
+    top_n: Count = 10
+    generations: Count = 10
+    subset_ratings: Count = 300_000
 
-    # Training
-    epochs: int = 20
-    learning_rate: float = 0.1
+    epochs: Count = 20
+    learning_rate: Positive = 0.1
+    momentum: Share | tuple[Share, Share] = (0.5, 0.9)
     batch: Literal["mini", "full"] = "mini"
-    batch_size: int = 32
-    hidden_ratio: float = 1.0
+    batch_size: Count = 32
+    hidden_ratio: Positive = 1.0
     hidden_units: Literal["real", "binary"] = "real"
+    engine: Literal["fused", "arrays"] = "fused"
 
-    # Equations and search
     projection: Literal["printed", "tied"] = "printed"
     probability: Literal["scaled", "printed"] = "scaled"
     energy: Literal["joint", "gaussian", "free"] = "joint"
     refit: Literal["managed", "always", "never"] = "managed"
-    overlap: float = 0.7
-    population: int = 60
+    overlap: Positive = 0.7
+    population: Count = 60
+
     atrank: Literal["causal", "original"] = "causal"
 
-    def __post_init__(self) -> None:
-        for field in fields(self):
-            name, value = field.name, getattr(self, field.name)
-            if choices := get_args(field.type):
-                if value not in choices:
-                    raise unknown(f"value of {name}", value, choices)
-            elif type(value) not in (int, field.type) or not 0 < value < math.inf:
-                kind = "whole number" if field.type is int else "number"
-                raise AtrbmError(f"{name} must be a positive {kind}, not {value!r}")
 
-    def updated(self, changes: Mapping[str, Any]) -> Self:
-        """A copy with some settings changed. A misspelt name is an error."""
-        names = [field.name for field in fields(self)]
-        for name in changes:
-            if name not in names:
-                raise unknown("setting", name, names)
-        return replace(self, **changes)
+# The settings that one model of the paper may have for itself, as in "AtRBM(epochs=5)".
+METHOD = (
+    "epochs", "learning_rate", "momentum", "batch", "batch_size", "hidden_ratio", "hidden_units",
+    "engine", "projection", "probability", "energy", "refit", "overlap", "population",
+)  # fmt: skip
+
+
+def as_settings(settings: object) -> Settings:
+    """Settings, from Settings, from a dict of changes, or from None for the defaults."""
+    if settings is None:
+        return Settings()
+    if isinstance(settings, dict):
+        return Settings().updated(settings)
+    if not isinstance(settings, Settings):
+        raise AtrbmError(f"settings must be an atrbm.Settings or a dict, not {settings!r:.40}")
+    return settings

@@ -10,8 +10,8 @@ import numpy as np
 from scipy import optimize, special
 
 import atrbm
-from atrbm.experiments.closed_loop import ClosedLoop
-from atrbm.experiments.closed_loop_play import ROUNDS, Person
+from atrbm.studies.closed_loop.experiment import ClosedLoop
+from atrbm.studies.closed_loop.people import ROUNDS, Person
 from atrbm.experiments.experiment import Experiment
 from atrbm.search.hybrid import WEIGHTS, Hybrid
 

@@ -6,7 +6,7 @@ import pytest
 
 import atrbm
 from atrbm.experiments import as_printed, sensitivity
-from atrbm.experiments.claims import Claims
+from atrbm.studies.claims.verdicts import Claims
 from atrbm.experiments.experiment import Experiment
 from atrbm.experiments.protocol import METRICS
 from atrbm.experiments.statistics import paired, verdict

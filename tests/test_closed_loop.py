@@ -9,8 +9,8 @@ import atrbm
 from atrbm import Dataset
 from atrbm.data import simulate
 from atrbm.experiments import closed_loop, closed_loop_play
-from atrbm.experiments.closed_loop import ClosedLoop, mean_by, summarise
-from atrbm.experiments.closed_loop_play import Arm, Person, play
+from atrbm.studies.closed_loop.experiment import ClosedLoop, mean_by, summarise
+from atrbm.studies.closed_loop.people import Arm, Person, play
 from atrbm.experiments.experiment import Experiment
 from atrbm.report import closed_loop as report
 

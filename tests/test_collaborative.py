@@ -10,12 +10,12 @@ import pytest
 import atrbm
 from atrbm import AtrbmError, CollaborativeRBM, Query
 from atrbm.data import simulate
-from atrbm.experiments.ratings_fits import split
+from atrbm.studies.ratings.fits import split
 from atrbm.rbm import backend
-from atrbm.rbm.collaborative import Diverged
-from atrbm.rbm.collaborative.options import VARIANTS, Options
-from atrbm.rbm.collaborative.ratings import Ratings
-from atrbm.rbm.collaborative.training import DAMPING, Momentum, initial_machine
+from atrbm.collaborative import Diverged
+from atrbm.collaborative.options import VARIANTS, Options
+from atrbm.collaborative.ratings import Ratings
+from atrbm.collaborative.training import DAMPING, Momentum, initial_machine
 
 
 @pytest.fixture(scope="module")

@@ -10,8 +10,8 @@ import pytest
 from atrbm import AtrbmError, Dataset
 from atrbm.data import simulate
 from atrbm.experiments import ratings
-from atrbm.experiments.ratings import BLEND, DEFAULT, GAUSSIAN, PLAIN, TUNED, Splits
-from atrbm.experiments.ratings_fits import RBMRow, fit_row, split
+from atrbm.studies.ratings.experiment import BLEND, DEFAULT, GAUSSIAN, PLAIN, TUNED, Splits
+from atrbm.studies.ratings.fits import RBMRow, fit_row, split
 from atrbm.report import ratings as report
 
 

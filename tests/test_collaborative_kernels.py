@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from scipy.special import logsumexp, softmax
 
-from atrbm.rbm.collaborative import kernels
-from atrbm.rbm.collaborative.kernels import Batch, Cells, Machine
-from atrbm.rbm.collaborative.training import cd_gradient, parameters, sample_hidden, sample_levels
+from atrbm.collaborative import kernels
+from atrbm.collaborative.kernels import Batch, Cells, Machine
+from atrbm.collaborative.training import cd_gradient, parameters, sample_hidden, sample_levels
 
 CASES, UNITS, LEVELS, HIDDEN, RANK = 2, 5, 3, 3, 2
 CASE, UNIT = np.array([0, 1, 0, 1, 0]), np.array([0, 0, 1, 2, 3])  # nobody rated unit 4

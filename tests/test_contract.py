@@ -8,8 +8,8 @@ import pytest
 
 import atrbm
 from atrbm.data import simulate
-from atrbm.experiments.protocol import Protocol
-from atrbm.registry import MODELS, model_class
+from atrbm.models.splits import Protocol
+from atrbm.models.registry import MODELS, model_class
 
 DATA = simulate(users=64, items=300, mean_ratings=70, tag_share=0.8, seed=1)
 USERS = list(DATA.users[:32])

@@ -15,7 +15,7 @@ import pytest
 
 from atrbm import AtrbmError
 from atrbm.data import amazon, cache, load, records
-from atrbm.data.stream import File
+from atrbm.data.readers.stream import File
 
 ROWS = [["A1", "000000001X", 5.0, 1_300_000_000], ["A2", "B000000002", 2.0, 1_400_000_000]]
 TAGS = {"000000001X": ("Books", "Food & Wine", "Kid's"), "B000000002": ()}

@@ -18,7 +18,7 @@ from atrbm.baselines import neural
 from atrbm.baselines.neural import NeuralModel, Parameters, batches, dense
 from atrbm.data import Dataset
 from atrbm.keys import lottery
-from atrbm.model import Query
+from atrbm.models.interface import Query
 
 EMBEDDING, WIDTH, HEADS, WINDOW, BUCKETS = 64, 128, 8, 50, 14
 MAX_TAGS, CANDIDATES, DAY = 8, 256, 86_400
@@ -114,6 +114,8 @@ def last_windows(stream: Stream, ends: np.ndarray, now: np.ndarray) -> Any:
 
 class ATRank(NeuralModel):
     """Learns the next liked item, until the AUC on each user's last one stalls."""
+
+    _held = ("atrank",)
 
     def learn(self, data: Dataset) -> None:
         self.causal = self.settings.atrank == "causal"

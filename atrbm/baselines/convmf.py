@@ -14,7 +14,8 @@ from scipy.linalg.lapack import dposv
 from atrbm.baselines import neural
 from atrbm.baselines.neural import NeuralModel, Parameters, batches, dense
 from atrbm.data import Dataset
-from atrbm.model import Query
+from atrbm.models.interface import Query
+from atrbm.parameters import Positive
 
 FACTORS, EMBEDDING, FILTERS, WINDOWS, PROJECTION = 50, 50, 100, (3, 4, 5), 200
 VOCABULARY, MAX_TOKENS, BATCH, DROPOUT = 8000, 32, 128, 0.2
@@ -77,7 +78,8 @@ class ConvMF(NeuralModel):
     """Closed-form ALS alternates with CNN epochs, until the RMSE on 5% of the ratings stalls."""
 
     stars = "own"
-    user_ridge, item_ridge = 10.0, 10.0  # chosen on validation data; see docs/method.md
+    user_ridge: Positive = 10.0  # both chosen on validation data; see docs/method.md
+    item_ridge: Positive = 10.0
 
     def learn(self, data: Dataset) -> None:
         rng = np.random.default_rng(self.seed)

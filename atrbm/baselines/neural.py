@@ -1,5 +1,6 @@
 """What the two JAX baselines share."""
 
+import math
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -11,7 +12,8 @@ os.environ.setdefault("PJRT_NPROC", "1")
 import jax
 import numpy as np
 
-from atrbm.model import Model, Query, Ranking
+from atrbm.errors import Diverged
+from atrbm.models.interface import Model, Query, Ranking
 
 Parameters = dict[str, Any]
 PATIENCE = 3
@@ -31,10 +33,12 @@ def dense(layer: Any, x: Any) -> Any:
 
 def batches(rows: np.ndarray, size: int) -> np.ndarray:
     """Rows of `size`, the last filled up from the start, so that one shape is compiled."""
-    return np.resize(rows, (-(-len(rows) // size), size))
+    return np.resize(rows, (math.ceil(len(rows) / size), size))
 
 
 class NeuralModel(Model):
+    """Stops training early, and counts the time that JAX spends compiling."""
+
     learns_from = "subset"
 
     def until_no_better(self, epochs: Iterable[tuple[float, Any]]) -> Any:
@@ -43,7 +47,7 @@ class NeuralModel(Model):
         with self._counting_compilation():
             for loss, state in epochs:
                 if not np.isfinite(loss):
-                    raise FloatingPointError(f"{type(self).__name__} diverged")
+                    raise Diverged(f"{type(self).__name__} diverged")
                 if loss < min(self.losses, default=np.inf) - 1e-4:
                     best, best_epoch = state, len(self.losses)
                 self.losses.append(float(loss))

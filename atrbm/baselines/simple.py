@@ -2,13 +2,15 @@
 
 import numpy as np
 
-from atrbm.baselines.validation import tune
 from atrbm.data import Dataset
 from atrbm.keys import derive, lottery
-from atrbm.model import Model, Query
+from atrbm.models.interface import Model, Query
+from atrbm.parameters import Positive
 
 
 class Random(Model):
+    """A new shuffle for each user, run and generation."""
+
     stars = "none"
     learns_from = "nothing"
 
@@ -34,16 +36,14 @@ class Biases(Model):
 
     stars = "own"
     seeded = False
-    ridge: float | None = None  # None: chosen on validation data
+    ridge: Positive = 5.0
 
     def learn(self, data: Dataset) -> None:
-        self.shrink = self.ridge or tune(self, "ridge", [1, 2, 5, 10, 25])
         users, items, ratings = data.user_codes, data.item_codes, data.ratings.rating.to_numpy()
 
         def shrunk_means(groups: np.ndarray, values: np.ndarray, size: int) -> np.ndarray:
-            return np.bincount(groups, values, size) / (
-                np.bincount(groups, None, size) + self.shrink
-            )
+            counts = np.bincount(groups, minlength=size)
+            return np.bincount(groups, values, size) / (counts + self.ridge)
 
         self.mean = ratings.mean()
         self.item_bias = np.zeros(len(data.items))
@@ -54,5 +54,5 @@ class Biases(Model):
 
     def score(self, query: Query) -> np.ndarray:
         residuals = query.ratings - self.mean - self.item_bias[query.items]
-        user_bias = residuals.sum() / (len(residuals) + self.shrink)
+        user_bias = residuals.sum() / (len(residuals) + self.ridge)
         return self.mean + user_bias + self.item_bias[query.candidates]

@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 
 from atrbm.data import Dataset
-from atrbm.model import Model, Query
+from atrbm.models.interface import Model, Query
+from atrbm.parameters import Count, Positive
 
 SPAN = 4.5  # ratings are stretched to the range of MovieLens, on which the rates below are set
 
@@ -13,12 +14,12 @@ class SVD(Model):
     """Surprise learns the items. Each query is folded in, so new ratings count at once."""
 
     stars = "own"
-    factors: int = 40
-    regularization: float = 0.08
-    epochs: int = 60
-    learning_rate: float = 0.007
-    bias_rate: float = 0.007
-    initial_sd: float = 0.1
+    factors: Count = 40
+    regularization: Positive = 0.08
+    epochs: Count = 60
+    learning_rate: Positive = 0.007
+    bias_rate: Positive = 0.007
+    initial_sd: Positive = 0.1
 
     def learn(self, data: Dataset) -> None:
         import surprise

@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from atrbm.baselines.validation import tune
-from atrbm.data import Dataset
-from atrbm.model import Model, Query
+from atrbm.models.interface import Model, Query
+from atrbm.parameters import Positive
 
 
 class TagCosine(Model):
@@ -23,13 +22,9 @@ class TagRidge(Model):
     """A ridge regression of one user's ratings on tags."""
 
     stars = "own"
-    learns_from = "subset"  # to choose the ridge
-    seeded = False
+    learns_from = "nothing"
     needs_tags = True
-    ridge: float | None = None  # None: chosen on validation data
-
-    def learn(self, data: Dataset) -> None:
-        self.shrink = self.ridge or tune(self, "ridge", [1, 3, 10, 30, 100])
+    ridge: Positive = 10.0
 
     def score(self, query: Query) -> np.ndarray:
         if not len(query.items):
@@ -39,5 +34,5 @@ class TagRidge(Model):
         X = tags[:, used].toarray()
         centre, mean = X.mean(axis=0), query.ratings.mean()
         X -= centre
-        weights = np.linalg.solve(X.T @ X + self.shrink * np.eye(len(used)), X.T @ query.ratings)
+        weights = np.linalg.solve(X.T @ X + self.ridge * np.eye(len(used)), X.T @ query.ratings)
         return mean + self.data.tag_matrix[query.candidates][:, used] @ weights - centre @ weights

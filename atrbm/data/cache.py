@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from atrbm.data.dataset import Dataset
 from atrbm.data.folders import cache_folder
-from atrbm.data.stream import File
+from atrbm.data.readers.stream import File
 from atrbm.files import replacing, write_text
 
 MIN_BYTES = 4 * 2**20  # smaller files are parsed in about a second
@@ -44,7 +44,7 @@ def _sha256(content: str | bytes) -> str:
 
 
 def _reader_code() -> list[str]:
-    code = [_sha256(path.read_bytes()) for path in sorted(Path(__file__).parent.glob("*.py"))]
+    code = [_sha256(path.read_bytes()) for path in sorted(Path(__file__).parent.rglob("*.py"))]
     return [*code, pd.__version__, pa.__version__]
 
 
@@ -55,8 +55,8 @@ def _store(data: Dataset, folder: Path, key: str) -> None:
     rest = {f.name: getattr(data, f.name) for f in fields(data)}
     del rest["ratings"], rest["items"]
     tables = [
-        pa.Table.from_pandas(data.ratings),
-        pa.Table.from_pandas(data.items.assign(tags=codes)),
+        pa.RawTable.from_pandas(data.ratings),
+        pa.RawTable.from_pandas(data.items.assign(tags=codes)),
         pa.table(
             {"tags": pa.array(sets, pa.list_(pa.string()))}, metadata={"rest": json.dumps(rest)}
         ),

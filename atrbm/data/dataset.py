@@ -12,11 +12,11 @@ import pandas as pd
 import pyarrow as pa
 from scipy import sparse
 
-from atrbm.data.frames import read_frame
-from atrbm.data.headers import items_layout, ratings_layout
+from atrbm.data.readers.frames import read_frame
+from atrbm.data.readers.headers import items_layout, ratings_layout
+from atrbm.data.readers.table import RawTable
+from atrbm.data.readers.tidy import positions, tidy
 from atrbm.data.summary import Summary
-from atrbm.data.table import Table
-from atrbm.data.tidy import positions, tidy
 from atrbm.errors import AtrbmError
 
 MAX_TAGS = 2000
@@ -68,8 +68,8 @@ class Dataset:
     @classmethod
     def from_tables(
         cls,
-        ratings: Table,
-        items: Table | None,
+        ratings: RawTable,
+        items: RawTable | None,
         name: str = "own data",
         scale: tuple[float, float] | None = None,
     ) -> Self:
@@ -96,6 +96,7 @@ class Dataset:
         return replace(self, tag_names=tuple(names[np.sort(best[counts[best] > 0])]))
 
     def require_tags(self, who: str) -> None:
+        """Refuse data without tags, in the name of `who`."""
         if not self.tag_names:
             raise AtrbmError(f"{who} needs item tags, and {self.name} has none")
 
@@ -147,6 +148,16 @@ class Dataset:
         return positions(self.ratings.item_id, self.items.index)
 
     @cached_property
+    def stars(self) -> np.ndarray:
+        """The ratings' values."""
+        return self.ratings.rating.to_numpy()
+
+    @cached_property
+    def times(self) -> np.ndarray:
+        """The ratings' timestamps."""
+        return self.ratings.timestamp.to_numpy()
+
+    @cached_property
     def item_hashes(self) -> np.ndarray:
         """A 64-bit hash of each item's id, for `keys.lottery`."""
         return pd.util.hash_array(self.items.index.to_numpy(object), categorize=False)
@@ -196,6 +207,14 @@ class Dataset:
             for part in _bytes_of(texts):
                 digest.update(part)
         return digest.hexdigest()
+
+
+def check_dataset(data: object) -> None:
+    """Refuse anything but a `Dataset`, and say how to get one."""
+    if not isinstance(data, Dataset):
+        is_frame = isinstance(data, pd.DataFrame)
+        cure = "Dataset.from_frames(ratings, items)" if is_frame else "load(name or folder)"
+        raise AtrbmError(f"expected a Dataset, not a {type(data).__name__}; use atrbm.{cure}")
 
 
 def _bytes_of(texts: pd.Series | pd.Index) -> tuple[bytes, bytes]:

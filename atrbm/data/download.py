@@ -2,6 +2,7 @@
 
 import gzip
 import os
+import ssl
 import zlib
 from collections.abc import Sequence
 from pathlib import Path
@@ -20,6 +21,7 @@ class Unavailable(AtrbmError):
 
 
 def switched_on(variable: str) -> bool:
+    """Whether an environment variable says yes."""
     return os.environ.get(variable, "").strip().lower() not in ("", "0", "false", "no")
 
 
@@ -51,15 +53,24 @@ def download(name: str, source: Source, filename: str, later: Sequence[str] = ()
     try:
         return Path(store.fetch(filename, downloader=transfer))
     except requests.RequestException as error:
-        answer = error.response
-        cause = type(error).__name__ if answer is None else f"HTTP {answer.status_code}"
-        raise Unavailable(f"{name} could not be downloaded ({cause}); {cure}") from error
+        raise Unavailable(f"{name} could not be downloaded ({_cause(error)}); {cure}") from error
     except OSError as error:
         cause = f"{root} cannot be written to ({error.strerror or error})"
         raise Unavailable(f"{cause}; set ATRBM_CACHE to another folder, or {cure}") from error
     except ValueError as error:
         cause = f"{filename} arrived {RETRIES + 1} times with the wrong checksum and was discarded"
-        raise AtrbmError(f"{cause}; {cure}") from error
+        raise Unavailable(f"{cause} (a proxy may send its own page); {cure}") from error
+
+
+def _cause(error: Any) -> str:
+    """The server's status, or else the first thing that went wrong, such as a certificate."""
+    if error.response is not None:
+        return f"HTTP {error.response.status_code}"
+    while error.__cause__ or error.__context__:
+        error = error.__cause__ or error.__context__
+    if isinstance(error, ssl.SSLCertVerificationError):
+        return f"the server's certificate was refused: {error.verify_message}"
+    return getattr(error, "strerror", None) or str(error).partition("\n")[0] or type(error).__name__
 
 
 def _check_gzip(path: str) -> None:

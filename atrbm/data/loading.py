@@ -4,14 +4,14 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from atrbm.data import amazon, own
 from atrbm.data.cache import cached
 from atrbm.data.dataset import Dataset
-from atrbm.data.headers import check_columns, listing
 from atrbm.data.locate import locate
+from atrbm.data.readers import amazon, own
+from atrbm.data.readers.headers import check_columns, listing
+from atrbm.data.readers.stream import File
 from atrbm.data.simulated import simulate
 from atrbm.data.sources import NAMES, SOURCES
-from atrbm.data.stream import File
 from atrbm.errors import AtrbmError, unknown
 
 Reader = Callable[[Sequence[File]], Dataset]

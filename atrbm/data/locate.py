@@ -8,8 +8,8 @@ from pathlib import Path, PurePosixPath
 
 from atrbm.data.download import Unavailable, download, switched_on
 from atrbm.data.folders import cache_folder, data_folder
+from atrbm.data.readers.stream import File
 from atrbm.data.sources import SOURCES, Source
-from atrbm.data.stream import File
 from atrbm.errors import AtrbmError, unknown
 
 

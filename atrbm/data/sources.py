@@ -3,12 +3,12 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from atrbm.data.amazon import read_amazon
 from atrbm.data.dataset import Dataset
-from atrbm.data.movielens import read_1m, read_100k
-from atrbm.data.own import read_own
-from atrbm.data.recbole import read_recbole
-from atrbm.data.stream import File
+from atrbm.data.readers.amazon import read_amazon
+from atrbm.data.readers.movielens import read_1m, read_100k
+from atrbm.data.readers.own import read_own
+from atrbm.data.readers.recbole import read_recbole
+from atrbm.data.readers.stream import File
 
 GROUPLENS = "https://files.grouplens.org/datasets/movielens/"
 SNAP = "https://snap.stanford.edu/data/amazon/productGraph/categoryFiles/"

@@ -1,6 +1,8 @@
 """One data set made ready for the protocols: who is evaluated, and how the work is cut up."""
 
+import math
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -9,19 +11,27 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from atrbm import provenance
 from atrbm.data import Dataset
+from atrbm.data.dataset import MAX_TAGS, check_dataset
 from atrbm.errors import AtrbmError, unknown
-from atrbm.experiments.protocol import METRICS, Protocol, evaluate
+from atrbm.experiments.evaluation import METRICS, Evaluation
 from atrbm.experiments.runner import Runner
 from atrbm.keys import derive, lottery
-from atrbm.registry import display_name, model_class, model_version
-from atrbm.settings import Settings
+from atrbm.models.interface import Model
+from atrbm.models.registry import labelled
+from atrbm.models.splits import Protocol
+from atrbm.parameters import Count, CountOrZero, checked
+from atrbm.rbm import backend as backends
+from atrbm.settings import Settings, as_settings
 
 FEWEST_RATINGS, ENOUGH_USERS = 10, 10
-TASK_CASES, TASK_BYTES = 400, 2**28  # the most (user, run) pairs in a task, and their RBMs' size
+MANY_ITEMS = 30_000
+Rows = Mapping[str, Model]  # a table's labels and models
 
 
 def parse_users(users: str) -> tuple[str, int | None]:
+    """How users are chosen, and how many; None for all."""
     match = re.fullmatch(r"all|(heaviest|random):([1-9]\d*)", str(users))
     if not match:
         raise unknown("choice of users", users, ["all", "heaviest:N", "random:N"])
@@ -30,7 +40,16 @@ def parse_users(users: str) -> tuple[str, int | None]:
 
 @dataclass(frozen=True)
 class Experiment:
-    """`Experiment(data).scores("ranking", ["RBM", "AtRBM"], "all")` needs no notebook."""
+    """`Experiment(data).scores("ranking", ["RBM", "AtRBM"], "all")` needs no notebook.
+
+    Parameters:
+        source: a `Dataset`.
+        requested: a `Settings`; by default the paper's.
+        seed: 0. It decides the order of equal times, the users drawn at random, and every run.
+        n_runs: 10.
+        backend: "numpy" or "cupy".
+        runner: a `Runner`; by default this process alone, with no store.
+    """
 
     source: Dataset
     requested: Settings = field(default_factory=Settings)
@@ -38,6 +57,15 @@ class Experiment:
     n_runs: int = 10
     backend: str = "numpy"
     runner: Runner = field(default_factory=lambda: Runner(jobs=1))
+
+    def __post_init__(self) -> None:
+        check_dataset(self.source)
+        backends.get(self.backend)
+        vars(self).update(
+            requested=as_settings(self.requested),
+            seed=checked("seed", self.seed, CountOrZero),
+            n_runs=checked("n_runs", self.n_runs, Count),
+        )
 
     @cached_property
     def data(self) -> Dataset:
@@ -60,19 +88,20 @@ class Experiment:
     def settings(self) -> Settings:
         """As requested, but on small data with a lower threshold and a list that fits it."""
         if self.counts.empty:
+            which = "ratings of items with tags" if self.data.tag_names else "ratings"
+            most = np.bincount(self.data.user_codes).max(initial=0)
             raise AtrbmError(
-                f"{self.data.name} is too small to evaluate: users need at least {FEWEST_RATINGS} "
-                f"ratings each{' of items with tags' * bool(self.data.tag_names)}, and the most "
-                f"that one has is {np.bincount(self.data.user_codes).max(initial=0)}"
+                f"{self.data.name} is too small to evaluate: each user needs at least "
+                f"{FEWEST_RATINGS} {which}, and the most that one has is {most}"
             )
         least = int(self.counts.iloc[:ENOUGH_USERS].min())
         if least >= self.requested.min_ratings:
             return self.requested
         top_n = min(self.requested.top_n, least // 5)
-        return replace(self.requested, min_ratings=least, top_n=top_n)
+        return self.requested.updated({"min_ratings": least, "top_n": top_n})
 
     def users(self, choice: str = "all") -> list[str]:
-        """Of the eligible users: all, heaviest:N or random:N."""
+        """The ids of a `choice` of the eligible users: "all", "heaviest:N" or "random:N"."""
         how, n = parse_users(choice)
         eligible = self.counts.index[self.counts >= self.settings.min_ratings]
         if how == "random":
@@ -80,29 +109,80 @@ class Experiment:
         return list(eligible[:n])
 
     def describe(self, choice: str) -> str:
+        """A `choice` of users, in words."""
         (how, n), count = parse_users(choice), len(self.users(choice))
         if n is None or count < n:
             return f"all {count} eligible users" if count > 1 else "the one eligible user"
         who = f"{count} users" if count > 1 else "user"
         return f"{who} drawn at random" if how == "random" else f"the {who} with most ratings"
 
-    def notes(self, algorithms: Sequence[str] = ()) -> list[str]:
-        """What a reader of a table with these rows must know."""
+    def scores(self, kind: str, algorithms: Any, *choices: str) -> pd.DataFrame:
+        """A row for each algorithm, user, run and generation, with the metrics of that list.
+
+        Parameters:
+            kind: the protocol: "ranking" is Table II's, and "search" Table III's.
+            algorithms: a list of anything that `make_model` takes, or a dict of them by label.
+            *choices: of users: "all", "heaviest:N" or "random:N". Each is a `panel` of the result.
+        """
+        tasks = self.tasks(kind, algorithms, *choices)
+        return gather([scores for _, scores in self.run(tasks, kind)])
+
+    def tasks(
+        self, kind: str, algorithms: Any, *choices: str, keep_lists: bool = False
+    ) -> list[tuple[str, Evaluation]]:
+        """The work behind `scores`, for the same `kind`, `algorithms` and `choices`, by label.
+
+        With `keep_lists`, each row of a result also has its list's `items`.
+        """
+        protocol = Protocol(kind, self.settings, self.seed)
+        if not choices:
+            raise AtrbmError('say which users to evaluate: "all", "heaviest:N" or "random:N"')
+        panels = {str(choice): self.users(choice) for choice in choices}
+        theirs = self._rows_of(self.data, [user for users in panels.values() for user in users])
+        data = self.data.with_tags_of(np.unique(self.data.item_codes[theirs]))
+
+        tasks, shares = [], {}
+        for label, model in labelled(algorithms, searching=kind == "search").items():
+            if model.obstacle(data):
+                continue
+            need = (model.learns_from, model.seeded)
+            if need not in shares:
+                shares[need] = list(self._shares(model, protocol, data, theirs, panels))
+            for part, users, runs in shares[need]:
+                task = Evaluation(part, protocol, model, users, runs, self.backend, keep_lists)
+                tasks.append((label, task))
+        return tasks
+
+    def run(
+        self, tasks: Sequence[tuple[str, Evaluation]], title: str
+    ) -> list[tuple[Evaluation, pd.DataFrame]]:
+        """Each of the labelled `tasks` with its scores. `title` heads the progress bar."""
+        frames = self.runner.map([task for _, task in tasks], f"{self.data.name}, {title}")
+        for (label, _), frame in zip(tasks, frames, strict=True):
+            frame.insert(0, "algorithm", label)
+            frame.insert(0, "dataset", self.data.name)
+        return [(task, frame) for (_, task), frame in zip(tasks, frames, strict=True)]
+
+    def varied(self, n_runs: int | None = None, **changes: Any) -> Self:
+        """The same experiment with `changes` to its settings, or with at most `n_runs` runs."""
+        runs = min(self.n_runs, n_runs or self.n_runs)
+        return replace(self, requested=self.requested.updated(changes), n_runs=runs)
+
+    def notes(self, rows: Rows | None = None) -> list[str]:
+        """What a reader of a table with these `rows`, models by label, must know."""
         source, data, settings = self.source, self.data, self.settings
         liked = {
+            "high": f"{data.liked:g} or more",
             "above_middle": f"above {0.75 * data.liked:g}",
             "user_mean": "the user's mean or more",
         }
-        notes = [
-            f"Liked means {liked.get(settings.liked, f'{data.liked:g} or more')}.",
-            *data.notes,
-        ]
+        notes = [f"Liked means {liked[settings.liked]}.", *data.notes]
         if data is not source:
-            items, ratings = (
-                len(source.items) - len(data.items),
-                len(source.ratings) - len(data.ratings),
-            )
+            items = len(source.items) - len(data.items)
+            ratings = len(source.ratings) - len(data.ratings)
             notes.append(f"{items:,} items without tags ({ratings:,} ratings) are left out.")
+        if len(data.tag_names) == MAX_TAGS:
+            notes.append(f"Visible units: the {MAX_TAGS:,} most frequent tags on the rated items.")
         if settings != self.requested:
             notes.append(
                 f"Fewer than {ENOUGH_USERS} users have {self.requested.min_ratings} ratings, so "
@@ -113,65 +193,45 @@ class Experiment:
             notes.append(
                 f"A comparison needs {ENOUGH_USERS} users with {FEWEST_RATINGS} ratings each."
             )
-        if skipped := [display_name(name) for name in algorithms if not self.can_run(name)]:
-            notes.append(f"Not run, because the items have no tags: {', '.join(skipped)}.")
-        cut = [display_name(a) for a in algorithms if model_class(a).learns_from == "subset"]
+        cut = [label for label, model in (rows or {}).items() if model.learns_from == "subset"]
         if cut and self._is_large:
             notes.append(
                 f"{', '.join(cut)}: trained on a subset, the evaluated users and "
                 f"{settings.subset_ratings:,} ratings of those who share most items with them."
             )
+        if changes := provenance.changes():
+            notes.append(f"Every row ran on a changed atrbm: {', '.join(changes)}.")
         return notes
 
-    def can_run(self, algorithm: str) -> bool:
-        return bool(self.data.tag_names) or not model_class(algorithm).needs_tags
+    def not_run(self, rows: Rows) -> list[str]:
+        """For each reason why some of the `rows`, models by label, cannot run: which, and why."""
+        labels = defaultdict(list)
+        for label, model in rows.items():
+            if reason := model.obstacle(self.data):
+                labels[reason].append(label)
+        return [f"{', '.join(names)}: not run, because {why}." for why, names in labels.items()]
 
-    def varied(self, n_runs: int | None = None, **changes: Any) -> Self:
-        """The same experiment with other settings, or at most `n_runs` runs."""
-        runs = min(self.n_runs, n_runs or self.n_runs)
-        return replace(self, requested=self.requested.updated(changes), n_runs=runs)
-
-    def scores(self, kind: Any, algorithms: Sequence[str], *choices: str) -> pd.DataFrame:
-        """A row for each algorithm, user, run and generation. Each choice of users is a panel."""
-        tasks = self.tasks(kind, algorithms, *choices)
-        return gather(self.runner.map(evaluate, tasks, f"{self.data.name}, {kind}"))
-
-    def tasks(self, kind: Any, algorithms: Sequence[str], *choices: str) -> list[tuple]:
-        """The calls of `evaluate` behind `scores`."""
-        protocol = Protocol(kind, self.settings, self.seed)
-        panels = {choice: self.users(choice) for choice in choices}
-        theirs = self._rows_of(self.data, [user for users in panels.values() for user in users])
-        data = self.data.with_tags_of(np.unique(self.data.item_codes[theirs]))
-        runs, tasks = list(range(self.n_runs)), []
-        pieces: dict[tuple, list[tuple]] = {}
-        for name in filter(self.can_run, algorithms):
-            model = model_class(name)
-            need = (model.learns_from, model.seeded)
-            if need not in pieces and model.learns_from == "nothing":
-                pieces[need] = list(self._batches(self._only(data, theirs), panels, runs))
-            elif need not in pieces:
-                cut = model.learns_from == "subset" and self._is_large
-                shared = self._only(data, self._neighbourhood(theirs)) if cut else data
-                groups = [[run] for run in runs] if model.seeded else [runs]
-                pieces[need] = [(shared, panels, group) for group in groups]
-            for part, who, when in pieces[need]:
-                tasks.append((part, protocol, name, who, when, self.backend, model_version(name)))
-        return tasks
-
-    def _batches(
-        self, data: Dataset, panels: Mapping[str, list[str]], runs: list[int]
-    ) -> Iterator[tuple]:
-        """For a model that shares nothing: groups of users and runs that fit in memory."""
-        each = 24 * len(data.tag_names) ** 2 + 64 * len(data.items) * (
-            self.settings.pool != "held_out"
-        )
-        cases = int(np.clip(TASK_BYTES // (each + 1), 1, TASK_CASES))
+    def _shares(
+        self, model: Model, protocol: Protocol, data: Dataset, theirs: np.ndarray, panels: dict
+    ) -> Iterator[tuple[Dataset, dict, list[int]]]:
+        """The data, the panels and the runs of each of a model's tasks."""
+        runs = list(range(self.n_runs))
+        if model.learns_from != "nothing":
+            if model.learns_from == "subset" and self._is_large:
+                data = self._only(data, self._neighbourhood(theirs))
+            for group in [[run] for run in runs] if model.seeded else [runs]:
+                yield data, panels, group
+            return
+        # Users who share nothing are spread over tasks of one batch each.
+        data, size = self._only(data, theirs), protocol.batch_size(data)
+        users_a_task = max(1, size // len(runs))
         for panel, users in panels.items():
-            count = -(-len(users) // max(1, cases // len(runs)))
-            for group in (users[i::count] for i in range(count)):  # heavy and light users mixed
+            count = math.ceil(len(users) / users_a_task)
+            for first in range(count):
+                group = users[first::count]  # heavy and light users mixed
                 part = self._only(data, self._rows_of(data, group))
-                for i in range(0, len(runs), cases):
-                    yield part, {panel: group}, runs[i : i + cases]
+                for start in range(0, len(runs), size):
+                    yield part, {panel: group}, runs[start : start + size]
 
     def _neighbourhood(self, theirs: np.ndarray) -> np.ndarray:
         """These ratings, and more from the users who share most items: on those items first."""
@@ -190,8 +250,8 @@ class Experiment:
 
     @property
     def _is_large(self) -> bool:
-        limit = self.settings.subset_ratings
-        return len(self.data.ratings) > limit * (1 if len(self.data.items) > 30_000 else 4)
+        ratings, limit = len(self.data.ratings), self.settings.subset_ratings
+        return ratings > 4 * limit or (ratings > limit and len(self.data.items) > MANY_ITEMS)
 
     @staticmethod
     def _rows_of(data: Dataset, users: Sequence[str]) -> np.ndarray:
@@ -202,9 +262,11 @@ class Experiment:
 
 
 def gather(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
-    """The results of `evaluate` as one frame, with its columns even if there are none."""
+    """Scores as one frame, which has its columns even if there are none."""
     if frames:
-        return pd.concat(frames, ignore_index=True)
+        scores = pd.concat(frames, ignore_index=True)
+        scores.attrs = {}
+        return scores
     numbers = ["run", "generation", *METRICS, "seconds", "fit_seconds", "compile_seconds"]
     columns = dict.fromkeys(["dataset", "algorithm", "panel", "user"], "str")
     columns |= dict.fromkeys(numbers, "float")

@@ -6,25 +6,28 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from atrbm.data.dataset import MAX_TAGS
-from atrbm.experiments.experiment import Experiment, gather
+from atrbm.experiments.experiment import Experiment, Rows, gather
+from atrbm.experiments.statistics import can_differ
 from atrbm.experiments.study import Study
 from atrbm.experiments.summary import by_run, printed, summarise
-from atrbm.registry import display_name, model_class
+from atrbm.models.registry import as_model, labelled, registered_name
 
 TABLE2 = ["Random", "Popularity", "BPRMF", "ConvMF", "ATRank", "RBMEDA", "RBM", "AtRBM"]
 TABLE3 = ["IEDA", "RBMIGA", "RBMEDA", "RBMIEDA", "AtRBMIEDA"]
 RANDOM_PANEL = "random:10"
+REFITTED = "AtRBM refitted"  # the surrogate alone, in the search protocol
 WIDE = 500  # tags. Past this an RBM takes seconds, so the tables never default to all users.
 
 
-class Result(NamedTuple):
+class PaperTable(NamedTuple):
     """One of the paper's tables, as measured."""
 
     rows: pd.DataFrame
     scores: pd.DataFrame  # of every single list
     printed: pd.DataFrame  # no rows if only the user's own data was run
     users: dict[str, str]  # data set → who was evaluated
+    not_run: dict[str, list[str]]  # data set → which rows were not run, and why
+    can_star: bool  # whether there are enough runs for the test behind the stars
     notes: list[str]
 
 
@@ -36,16 +39,23 @@ class Curves(NamedTuple):
 
 
 class Paper:
+    """The paper's tables and figures for a study. Each is computed when it is first asked for."""
+
     def __init__(self, study: Study):
         self.study = study
 
-    def rankers(self, default: Sequence[str] = TABLE2) -> list[str]:
+    def rankers(self, default: Sequence[str] = TABLE2) -> Rows:
         """Table II's rows: those asked for, less the pure searches, and the user's own models."""
-        asked = [a for a in self.study.algorithms or default if a in TABLE2 or a not in TABLE3]
-        return asked + self.study.models
+        asked = [as_model(one) for one in self.study.algorithms or default]
+        pure_searches = set(TABLE3) - set(TABLE2)
+        rankers = [model for model in asked if registered_name(model) not in pure_searches]
+        return labelled(rankers + self.study.models)
 
-    def searches(self) -> list[str]:
-        return [name for name in self.study.algorithms or TABLE3 if name in TABLE3]
+    def searches(self) -> Rows:
+        """Table III's rows: the searches asked for, and the user's own models."""
+        asked = [as_model(one) for one in self.study.algorithms or TABLE3]
+        searches = [model for model in asked if registered_name(model) in (*TABLE3, None)]
+        return labelled(searches + self.study.models, searching=True)
 
     def users(self, experiment: Experiment, heaviest: int) -> str:
         """The paper's handful of users; on own data, everyone."""
@@ -57,27 +67,32 @@ class Paper:
         """A printed table. A user's own data is never set beside it, whatever its folder's name."""
         own = [data.name for data in self.study.datasets if data.source is None]
         table = printed(number)
-        return table[(len(own) < len(self.study.datasets)) & ~table.dataset.isin(own)]
+        if len(own) == len(self.study.datasets):
+            return table[:0]
+        return table[~table.dataset.isin(own)]
 
     @cached_property
-    def table2(self) -> Result:
-        return self._table(2, self._ranking_scores, self.rankers(), self._choices(10))
+    def table2(self) -> PaperTable:
+        """The ranking protocol, on the paper's ten users."""
+        return self._table(2, *self._ranking, self._choices(10))
 
-    def some_of_table2(self, algorithms: list[str]) -> pd.DataFrame:
+    def some_of_table2(self, algorithms: list) -> pd.DataFrame:
         """A few rows, from the very tasks that the whole table will find in the store."""
-        return self._table(2, self._both_panels(algorithms), algorithms, self._choices(10)).rows
+        rows = labelled(algorithms)
+        return self._table(2, rows, self._both_panels(rows), self._choices(10)).rows
 
     @cached_property
-    def table2_random_users(self) -> Result:
-        choices = [RANDOM_PANEL] * len(self.study.experiments)
-        table = self._table(2, self._ranking_scores, self.rankers(), choices)
+    def table2_random_users(self) -> PaperTable:
+        """The ranking protocol, on ten users drawn at random."""
+        table = self._table(2, *self._ranking, [RANDOM_PANEL] * len(self.study.experiments))
         return table._replace(printed=table.printed[table.printed.dataset.isin(table.users)])
 
     @cached_property
-    def table3(self) -> Result:
-        runs = zip(self.study.experiments, self._choices(1), strict=True)
-        scores = [experiment.scores("search", self.searches(), users) for experiment, users in runs]
-        return self._table(3, scores, self.searches(), self._choices(1))
+    def table3(self) -> PaperTable:
+        """The search protocol, on the paper's one user."""
+        rows, runs = self.searches(), zip(self.study.experiments, self._choices(1), strict=True)
+        scores = [experiment.scores("search", rows, users) for experiment, users in runs]
+        return self._table(3, rows, scores, self._choices(1))
 
     @cached_property
     def figure2(self) -> Curves:
@@ -86,35 +101,42 @@ class Paper:
         users = self.users(experiment, 1)
         once = experiment.scores("history", ["AtRBM"], users)
         generations = range(1, experiment.settings.generations + 1)
-        moving = experiment.scores("search", ["AtRBM", "AtRBMIEDA"], users)
-        moving["algorithm"] = moving.algorithm.replace("AtRBM", "AtRBM refitted")
+        moving = experiment.scores("search", {REFITTED: "AtRBM", "AtRBMIEDA": "AtRBMIEDA"}, users)
         scores = gather([*(once.assign(generation=g) for g in generations), moving])
         return _curves(experiment, users, scores)
 
     @cached_property
     def figure3(self) -> Curves:
+        """Table III's searches by generation, on the first data set."""
         experiment = self._prefer("kindle")[0]
         users = self.users(experiment, 1)
         return _curves(experiment, users, experiment.scores("search", self.searches(), users))
 
     @cached_property
-    def figure4(self) -> Curves:
-        """Figure 3 on the second data set or, with only one, on all of its eligible users."""
+    def figure4(self) -> Curves | None:
+        """Figure 3 on the second data set or, with only one, on all of its eligible users.
+
+        None if that would be Figure 3 again.
+        """
         first = self._prefer("kindle")[0]
         experiment = next((e for e in self._prefer("cds") if e is not first), first)
         users = self.users(experiment, 1)
-        if experiment is first and not self.study.users and len(first.data.tag_names) <= WIDE:
+        if experiment is first:
+            chosen = first.users(users)
+            if self.study.users or len(first.data.tag_names) > WIDE or chosen == first.users():
+                return None
             users = "all" if len(first.users()) <= 1000 else "random:1000"
         return _curves(experiment, users, experiment.scores("search", self.searches(), users))
 
     @cached_property
-    def _ranking_scores(self) -> list[pd.DataFrame]:
-        return self._both_panels(self.rankers())
+    def _ranking(self) -> tuple[Rows, list[pd.DataFrame]]:
+        rows = self.rankers()
+        return rows, self._both_panels(rows)
 
-    def _both_panels(self, algorithms: list[str]) -> list[pd.DataFrame]:
+    def _both_panels(self, rows: Rows) -> list[pd.DataFrame]:
         """They are held out together, so that a shared model is trained once for both."""
         runs = zip(self.study.experiments, self._choices(10), strict=True)
-        return [e.scores("ranking", algorithms, users, RANDOM_PANEL) for e, users in runs]
+        return [e.scores("ranking", rows, users, RANDOM_PANEL) for e, users in runs]
 
     def _choices(self, heaviest: int) -> list[str]:
         return [self.users(experiment, heaviest) for experiment in self.study.experiments]
@@ -123,24 +145,19 @@ class Paper:
         return sorted(self.study.experiments, key=lambda e: e.data.source != source)
 
     def _table(
-        self, number: int, parts: list[pd.DataFrame], algorithms: list[str], choices: list[str]
-    ) -> Result:
-        study, notes, users = self.study, list(self.study.notes), {}
+        self, number: int, rows: Rows, parts: list[pd.DataFrame], choices: list[str]
+    ) -> PaperTable:
+        study, notes, users, not_run = self.study, list(self.study.notes), {}, {}
         for experiment, choice in zip(study.experiments, choices, strict=True):
-            data = experiment.data
-            users[data.name] = experiment.describe(choice)
-            own = experiment.notes(algorithms)
-            if len(data.tag_names) == MAX_TAGS:
-                own.append(
-                    f"Visible units: at most {MAX_TAGS:,} tags, by frequency on the rated items."
-                )
-            notes.append(f"{data.name}: {' '.join(own)}")
+            name = experiment.data.name
+            users[name], not_run[name] = experiment.describe(choice), experiment.not_run(rows)
+            notes.append(f"{name}: {' '.join(experiment.notes(rows))}")
         scores = gather([part[part.panel == c] for part, c in zip(parts, choices, strict=True)])
-        line = study.settings.baseline_stars == "line"
-        kinds = {display_name(name): model_class(name).stars for name in algorithms}
-        rows = summarise(scores)
-        rows["stars_from"] = rows.algorithm.map(kinds).replace({"line": "line" if line else "raw"})
-        return Result(rows, scores, self.printed(number), users, notes)
+        means = summarise(scores)
+        stars_from = means.algorithm.map({label: model.stars for label, model in rows.items()})
+        means["stars_from"] = stars_from.replace({"line": study.settings.baseline_stars})
+        can_star = can_differ(study.n_runs)
+        return PaperTable(means, scores, self.printed(number), users, not_run, can_star, notes)
 
 
 def _curves(experiment: Experiment, users: str, scores: pd.DataFrame) -> Curves:

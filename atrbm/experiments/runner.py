@@ -1,73 +1,120 @@
 """Runs tasks side by side, here or on a Dask cluster, and keeps each result as it arrives."""
 
-import hashlib
+import io
+import os
+import pickle
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, suppress
+import threading
+import time
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass
-from functools import cache, partial
-from importlib import metadata
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from atrbm.data import Dataset
+from atrbm import provenance
 from atrbm.errors import AtrbmError
-from atrbm.files import replacing
+from atrbm.experiments.store import Name, Store, name_of
+from atrbm.models.own_files import file_of, load_class
+from atrbm.parameters import Count, checked
+from atrbm.rbm.many import THREADS
 
-Task = Callable[..., pd.DataFrame]
-LIBRARIES = ("numpy", "scipy", "pandas", "numba", "jax", "optax", "implicit", "scikit-surprise")
+ONE_AT_A_TIME = threading.RLock()  # a Dask worker with several threads would distort the times
+
+
+class Task:
+    """A piece of work. Its attributes hold everything that its result depends on."""
+
+    def run(self) -> pd.DataFrame:
+        """Do the work."""
+        raise NotImplementedError
 
 
 @dataclass(frozen=True)
 class Runner:
-    store: Path | None = None  # None: keep nothing
-    scheduler: str | None = None  # the address of a Dask scheduler
-    jobs: int | None = None  # processes on this machine; None: one a core, up to 16
+    """Where tasks run, and where their results are kept.
 
-    def map(self, function: Task, tasks: Sequence[tuple], label: str = "") -> list[pd.DataFrame]:
-        """`[function(*task) for task in tasks]`, each on one thread and at most once.
+    Parameters:
+        store: a folder for finished results; None keeps nothing.
+        scheduler: the address of a Dask scheduler; None runs on this machine.
+        jobs: processes on this machine; None is one a core, up to 16.
+    """
 
-        `function` is a module-level function of this package that returns a DataFrame. A result
-        is stored under a digest of the package's code and the task, which must hold everything
-        that it depends on: data sets, arrays, settings and plain values.
+    store: str | Path | None = None
+    scheduler: str | None = None
+    jobs: int | None = None
+
+    def __post_init__(self) -> None:
+        checked("jobs", self.jobs, Count | None)
+
+    def map(self, tasks: Sequence[Task], label: str = "") -> list[pd.DataFrame]:
+        """Each task's result, computed on one thread and at most once.
+
+        A task whose code was defined or patched in this process has no name that another process
+        would understand. It runs here, with `jobs` threads for its RBMs, and is never stored.
         """
-        paths = [self._path(function, task) for task in tasks]
-        results = {i: found for i, path in enumerate(paths) if (found := _read(path)) is not None}
-        calls = [(i, function, task) for i, task in enumerate(tasks) if i not in results]
-        for i, result in self._run(calls, label):
-            results[i] = result
-            if path := paths[i]:
-                with replacing(path) as file:
-                    result.to_parquet(file, write_page_checksum=True)
-        return [results[i] for i in range(len(tasks))]
+        code = None if provenance.changes() else provenance.code_digest()
+        names = [name_of(task, code) if code else None for task in tasks]
+        store = Store(Path(self.store)) if self.store else None
+        results = {}
+        for number, name in enumerate(names):
+            if store and name and (stored := store.read(name)) is not None:
+                results[number] = stored
+        waiting = {number: task for number, task in enumerate(tasks) if number not in results}
+        for number, result, files in self._run(waiting, names, label):
+            results[number] = result
+            if store and (name := names[number]) and files is not None:
+                store.write(name, result, files)
+        return [results[number] for number in range(len(tasks))]
 
-    def _run(self, calls: list[tuple], label: str) -> Iterator[tuple[int, pd.DataFrame]]:
-        if not calls or (self.jobs == 1 and not self.scheduler and not self.store):
-            yield from ((i, function(*task)) for i, function, task in calls)  # needs no library
-            return
+    def _run(
+        self, tasks: Mapping[int, Task], names: Sequence[Name | None], label: str
+    ) -> Iterator[tuple]:
+        travelling = {}
+        if self.scheduler or self._processes() > 1:
+            travelling = {number: name for number in tasks if (name := names[number])}
+        with _progress(label, len(tasks)) as bar:
+            for number, task in tasks.items():  # first, so that a slip in a cell shows at once
+                if number not in travelling:
+                    yield _run_here(number, task, names[number], self._processes())
+                    bar.update()
+            # Inside a partial, data travels with its task. Data scattered apart from it would be
+            # lost with a worker.
+            calls = (
+                partial(_run_sent, number, _packed(tasks[number]), name.code)
+                for number, name in travelling.items()
+            )
+            for outcome in self._elsewhere(calls) if travelling else ():
+                yield outcome
+                bar.update()
+
+    def _processes(self) -> int:
+        if self.jobs:
+            return self.jobs
         import joblib
-        from tqdm import tqdm
+
+        return min(joblib.cpu_count(), 16)
+
+    def _elsewhere(self, calls: Iterator[partial]) -> Iterator[tuple]:
+        import joblib
 
         with ExitStack() as stack:
-            jobs = self.jobs or min(joblib.cpu_count(), 16)
+            # joblib takes the memory of importing JAX for a leak, and replaces the worker.
+            stack.enter_context(warnings.catch_warnings())
+            warnings.filterwarnings("ignore", "A worker stopped while some jobs were given")
+            options: dict[str, Any] = {"return_as": "generator_unordered", "batch_size": 1}
             if self.scheduler:
                 stack.enter_context(connect(self.scheduler))
                 stack.enter_context(joblib.parallel_config("dask"))
-                jobs = -1
-            options = {"return_as": "generator_unordered", "batch_size": 1, "max_nbytes": None}
-            # Inside a partial, data travels with its task. Data scattered apart from it would be
-            # lost with a worker.
-            work = (joblib.delayed(partial(_call, code_digest(), *call))() for call in calls)
-            finished = joblib.Parallel(jobs, **options)(work)
-            yield from tqdm(finished, label, len(calls), file=sys.stderr, delay=1, mininterval=1)
-
-    def _path(self, function: Task, task: tuple) -> Path | None:
-        if self.store is None:
-            return None
-        parts = (code_digest(), versions(), function.__module__, function.__name__, _plain(task))
-        return self.store / f"{hashlib.sha256(repr(parts).encode()).hexdigest()[:32]}.parquet"
+                parallel = joblib.Parallel(-1, **options)
+            else:
+                options |= {"initializer": _start_worker, "initargs": (os.getpid(), os.getcwd())}
+                parallel = joblib.Parallel(self._processes(), max_nbytes=None, **options)
+            yield from parallel(joblib.delayed(call)() for call in calls)
 
 
 def connect(address: str) -> Any:
@@ -82,56 +129,79 @@ def connect(address: str) -> Any:
         raise AtrbmError(f"no Dask scheduler answers at {address}") from error
 
 
-@cache
-def code_digest() -> str:
-    """SHA-256 of the code that computes: all but the command line and what only draws."""
-    package = Path(__file__).parents[1]
-    names = sorted(path.relative_to(package).as_posix() for path in package.rglob("*.py"))
-    kept = [name for name in names if not name.startswith(("report/", "cli", "reproduce"))]
-    text = "".join(name + (package / name).read_text(encoding="utf-8") for name in kept)
-    return hashlib.sha256(text.encode()).hexdigest()
+def _run_here(number: int, task: Task, name: Name | None, threads: int = 1) -> tuple:
+    """The number, the result, and the user's files behind it; None if it must not be stored."""
+    with ONE_AT_A_TIME, _one_blas_thread():
+        allowance = THREADS.set(threads)
+        try:
+            result = task.run()
+        finally:
+            THREADS.reset(allowance)
+    still_true = name and name.is_current() and not provenance.changes()
+    return number, result, name.files_read() if name and still_true else None
 
 
-@cache
-def versions() -> dict[str, str]:
-    """Of the installed libraries that results depend on."""
-    found = {}
-    for name in LIBRARIES:
-        with suppress(metadata.PackageNotFoundError):
-            found[name] = metadata.version(name)
-    return found
-
-
-def _call(code: str, index: int, function: Task, task: tuple) -> tuple[int, pd.DataFrame]:
-    from joblib.externals.loky import process_executor
-    from threadpoolctl import threadpool_limits
-
-    # joblib takes 300 MB of growth for a leak and restarts the worker. Importing JAX is more.
-    process_executor._MAX_MEMORY_LEAK_SIZE = 2**30
-    if code != code_digest():
+def _run_sent(number: int, packed: bytes, code: str) -> tuple:
+    if code != provenance.code_digest() or provenance.changes():
         raise AtrbmError("a worker has other atrbm code than this process; restart or update it")
-    with threadpool_limits(1):
-        return index, function(*task)
+    with ONE_AT_A_TIME:
+        task = pickle.loads(packed)
+        return _run_here(number, task, name_of(task, code))
 
 
-def _plain(value: Any) -> Any:
-    """`value` in a form whose repr is complete, and the same in every process."""
-    if isinstance(value, Dataset):
-        return value.name, value.digest
-    if isinstance(value, dict):
-        return _plain(list(value.items()))
-    if isinstance(value, list | tuple):
-        return [_plain(part) for part in value]
-    if hasattr(value, "shape"):
-        import joblib
+class _TaskPickler(pickle.Pickler):
+    """Sends a class from a model file as the file's path, for the worker to load."""
 
-        return joblib.hash(value)
-    return value
+    def reducer_override(self, thing: Any) -> Any:
+        if isinstance(thing, type) and (file := file_of(thing)):
+            return load_class, (str(file.path), thing.__name__, file.read)
+        return NotImplemented
 
 
-def _read(path: Path | None) -> pd.DataFrame | None:
-    """A stored result. One that is missing or damaged is computed again."""
-    if path is not None and path.exists():
-        with suppress(OSError, ValueError):
-            return pd.read_parquet(path, page_checksum_verification=True)
-    return None
+def _packed(task: Task) -> bytes:
+    stream = io.BytesIO()
+    _TaskPickler(stream, pickle.HIGHEST_PROTOCOL).dump(task)
+    return stream.getvalue()
+
+
+def _start_worker(parent: int, folder: str) -> None:
+    """Work in the parent's folder, and end when the parent does, however that comes about."""
+    import psutil
+
+    def end_with_parent() -> None:
+        try:
+            process = psutil.Process(parent)
+            while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(0.2)
+        finally:
+            os._exit(1)
+
+    os.chdir(folder)
+    threading.Thread(target=end_with_parent, daemon=True).start()
+
+
+# The RBM rows must run where only NumPy, SciPy, pandas and Numba are, as on a GPU cluster.
+
+
+def _one_blas_thread() -> Any:
+    try:
+        from threadpoolctl import threadpool_limits
+    except ImportError:
+        return nullcontext()
+    return threadpool_limits(1)
+
+
+class _NoBar(nullcontext):
+    def __enter__(self) -> "_NoBar":
+        return self
+
+    def update(self) -> None:
+        pass
+
+
+def _progress(label: str, total: int) -> Any:
+    try:
+        from tqdm import tqdm
+    except ImportError:
+        return _NoBar()
+    return tqdm(desc=label, total=total, file=sys.stderr, delay=1, mininterval=1, leave=False)

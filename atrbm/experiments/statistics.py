@@ -1,12 +1,15 @@
 """Paired comparisons, with the user as the unit."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import stats
 
 ALPHA = 0.05
+CLAIM_WORDS = {"better": "holds", "worse": "does not hold"}  # the verdicts, said of a claim
 
 
 class Effect(NamedTuple):
@@ -54,13 +57,32 @@ def holm(p: ArrayLike) -> np.ndarray:
     return np.minimum(adjusted, 1)[np.argsort(order)]
 
 
-def verdict(low: float, high: float, p: float) -> str:
-    """Decided only when the test and the interval agree. A positive effect favours the claim."""
-    if p < ALPHA and low > 0:
-        return "holds"
-    return "does not hold" if p < ALPHA and high < 0 else "undecided"
+def judged(effects: pd.DataFrame, families: pd.Series | None = None) -> pd.DataFrame:
+    """The one rule for verdicts. Adds `p_holm` and `verdict` to rows with an `Effect`'s columns.
+
+    The tests of one family, by default all, are adjusted together. A row is "better" or "worse"
+    only when its adjusted test and its interval agree, and otherwise "undecided".
+    """
+    families = pd.Series(0, effects.index) if families is None else families
+    p_holm = effects.p.astype(float).groupby(families).transform(holm)
+    significant = p_holm < ALPHA
+    verdict = pd.Series("undecided", effects.index)
+    verdict[significant & (effects.low > 0)] = "better"
+    verdict[significant & (effects.high < 0)] = "worse"
+    return effects.assign(p_holm=p_holm, verdict=verdict)
+
+
+def can_differ(runs: int) -> bool:
+    """Whether Mann–Whitney U can reach α with so many runs on each side.
+
+    >>> can_differ(3), can_differ(4)
+    (False, True)
+    """
+    return 2 / math.comb(2 * runs, runs) < ALPHA
 
 
 def differs(runs: np.ndarray, best: np.ndarray) -> bool:
     """The tables' star: Mann–Whitney U at 0.05, over the runs."""
+    if not can_differ(len(runs)):  # with ties, SciPy's approximation would fire all the same
+        return False
     return bool(stats.mannwhitneyu(np.round(runs, 12), np.round(best, 12)).pvalue < ALPHA)

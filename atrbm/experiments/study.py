@@ -1,119 +1,149 @@
 """What a notebook's parameters ask for: the data sets, the output folder and the runner."""
 
-import json
+import ast
+import inspect
 import os
-import platform
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict
-from datetime import date
+import shlex
+import sys
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
-import atrbm
 from atrbm.data import Dataset, Unavailable, load
-from atrbm.errors import AtrbmError
+from atrbm.errors import AtrbmError, unknown
 from atrbm.experiments.experiment import Experiment, parse_users
-from atrbm.experiments.parameters import check_injected, names, pairs
-from atrbm.experiments.runner import Runner, code_digest, versions
-from atrbm.files import write_text
+from atrbm.experiments.record import record_of
+from atrbm.experiments.runner import Runner
+from atrbm.experiments.store import Store
+from atrbm.models.registry import labelled
+from atrbm.models.text import listed, pairs
+from atrbm.parameters import Count, CountOrZero, checked, given
 from atrbm.rbm import backend as backends
-from atrbm.registry import display_name, model_class
-from atrbm.settings import Settings
+from atrbm.settings import Settings, as_settings
 
 DEFAULT_DATA = ("ml-latest-small", "cds-20core")
-Names = str | Sequence[str] | None
+DEFAULT_RUNS = 10
 
 
 class Study:
-    """The first cell of every notebook. docs/api.md describes the parameters."""
+    """The first cell of every notebook. Each parameter may also be text, as papermill gives it.
+
+    Parameters:
+        dataset: names, folders or `Dataset`s; by default ml-latest-small and cds-20core.
+        out: the folder for the results; by default "results".
+        backend: "numpy" (the default) or "cupy".
+        seed: 0.
+        n_runs: by default 10, and five splits in notebook 08.
+        users: "all", "heaviest:N" or "random:N"; by default each table's own choice.
+        algorithms: the rows, in place of the paper's: anything that `make_model` takes.
+        model: rows to add to both tables, in the same forms.
+        settings: a `Settings`, or changes such as {"epochs": 5} or "epochs=5".
+        columns: the headers of your files, such as {"user": "Customer"}.
+        scheduler: the address of a Dask scheduler; by default none.
+        jobs: processes; by default one a core.
+        fresh: False. True discards the stored results first.
+    """
 
     def __init__(
         self,
-        dataset: Names = None,
+        dataset: Any = None,
         out: str | Path = "results",
         *,
         backend: str = "numpy",
         seed: int = 0,
-        n_runs: int = 10,
+        n_runs: int | None = None,
         users: str | None = None,
-        algorithms: Names = None,
-        model: Names = None,
-        settings: str | Mapping[str, Any] | None = None,
+        algorithms: Any = None,
+        model: Any = None,
+        settings: Settings | str | Mapping[str, Any] | None = None,
         columns: str | Mapping[str, str] | None = None,
         scheduler: str | None = None,
         jobs: int | None = None,
         fresh: bool = False,
     ):
-        for name, value, least in (
-            ("seed", seed, 0),
-            ("n_runs", n_runs, 1),
-            ("jobs", jobs or 1, 1),
-        ):
-            if type(value) is not int or value < least:
-                raise AtrbmError(f"{name} must be a whole number from {least}, not {value!r}")
         backends.get(backend)
-        parse_users(users or "all")
-        self.backend, self.seed, self.n_runs, self.users = backend, seed, n_runs, users
-        self.settings = Settings().updated(pairs(settings))
-        self.algorithms, self.models = names(algorithms), names(model)
-        for name in self.algorithms + self.models:
-            model_class(name)
+        self.backend, self.users = backend, users
+        self.seed = checked("seed", seed, CountOrZero)
+        self.runs_asked = checked("n_runs", n_runs, Count | None)
+        self.n_runs = self.runs_asked or DEFAULT_RUNS
+        if users is not None:
+            parse_users(users)
+        self.settings = as_settings(settings if isinstance(settings, Settings) else pairs(settings))
+        # Kept as they were given, so that a model's file is read anew for each table.
+        self.algorithms, self.models = _distinct(algorithms), _distinct(model)
+        labelled(self.algorithms + self.models)
 
         self.notes: list[str] = []  # for every table and figure
         self.out = Path(out)
-        headers = {ours: str(theirs) for ours, theirs in pairs(columns, typed=False).items()}
-        self.datasets = [load(source, columns=headers or None) for source in names(dataset)]
-        self.datasets = self.datasets or self._default_data()
+        self.columns = {ours: str(theirs) for ours, theirs in pairs(columns, typed=False).items()}
+        is_one_path = isinstance(dataset, str) and dataset and os.path.exists(dataset)
+        self.sources = [dataset] if is_one_path else _distinct(dataset)
+        self.datasets = [self._load(source) for source in self.sources] or self._default_data()
         if len({data.name for data in self.datasets}) < len(self.datasets):
             raise AtrbmError("two of the data sets have the same name; rename a folder")
 
         store = Path(os.environ.get("ATRBM_STORE") or self.out / ".store")
-        for piece in store.glob("*.parquet") if fresh else ():
-            piece.unlink()
         self.runner = Runner(store, scheduler, jobs)
         self.experiments = [self.experiment(data) for data in self.datasets]
+        if fresh:
+            Store(store).clear()
 
     @classmethod
-    def from_notebook(cls, namespace: Mapping[str, Any]) -> "Study":
-        """From a notebook's `globals()`. Unlike papermill, it refuses a misspelt parameter."""
-        known = ["dataset", "out", *(cls.__init__.__kwdefaults__ or ())]
-        check_injected(namespace.get("In", ()), known)
+    def from_notebook(cls, namespace: Mapping[str, Any]) -> Self:
+        """From a notebook's `namespace`, its `globals()`. A misspelt parameter is an error."""
+        known = list(inspect.signature(cls).parameters)
+        _check_injected(namespace.get("In", ()), known)
         return cls(**{name: namespace[name] for name in known if name in namespace})
 
     def experiment(self, data: Dataset) -> Experiment:
+        """The study's settings, seed and runner, on any `data`."""
         return Experiment(data, self.settings, self.seed, self.n_runs, self.backend, self.runner)
 
-    def record(self, name: str = "record", **more: Any) -> None:
-        """Write down what made the results: versions, settings, seeds, data and hardware."""
-        from llvmlite.binding import get_host_cpu_name
+    def save(self, name: str, *things: Any, findings: Sequence[str] = (), **facts: Any) -> None:
+        """Write results into the output folder, with the record of what made them.
 
-        hardware = f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores"
-        hardware += f" ({get_host_cpu_name()})"
-        if self.backend == "cupy":
-            card = backends.get("cupy").cuda.runtime.getDeviceProperties(0)["name"]
-            hardware += f", {card.decode()}"
-        record = {
-            "date": date.today().isoformat(),
-            "versions": {"atrbm": atrbm.__version__, "python": platform.python_version()}
-            | versions(),
-            "code_sha256": code_digest(),
-            "hardware": hardware,
-            "backend": self.backend,
-            "seed": self.seed,
-            "n_runs": self.n_runs,
-            "users": self.users,
-            "algorithms": [display_name(name) for name in self.algorithms + self.models],
-            "settings": asdict(self.settings),
-            "data": {data.name: _facts(data) for data in self.datasets},
-            "notes": self.notes,
-        }
-        text = json.dumps(record | more, indent=1, ensure_ascii=False)
-        write_text(self.out / f"{name}.json", text + "\n")
+        Parameters:
+            name: the files' name, without an ending.
+            *things: a frame becomes CSV, a figure PNG and PDF, a table HTML, Markdown and LaTeX.
+            findings: sentences for the opening of the report.
+            **facts: entries of the record in which this result differs from the study.
+        """
+        from atrbm.report import folder
+
+        for line in folder.save(self.out, {name: things}, self.record() | facts, findings):
+            print(line, file=sys.stderr)
+
+    def record(self) -> dict[str, Any]:
+        """What makes this study's results: versions, settings, seeds, data and hardware."""
+        rows = labelled(self.algorithms + self.models)
+        record = record_of(self.experiments, rows, self.users, self.notes)
+        return record | {"command": self._command()}
 
     def __repr__(self) -> str:
         data = ", ".join(data.name for data in self.datasets)
-        runs = f"{self.n_runs} runs" if self.n_runs > 1 else "one run"
-        return "\n".join([f"{data}; {runs} from seed {self.seed}", *self.notes])
+        return "\n".join([f"{data}; seed {self.seed}", *self.notes])
+
+    def _command(self) -> str | None:
+        """The command line for this study; None if part of it exists only in this process."""
+        if not all(isinstance(one, str) for one in self.sources + self.algorithms + self.models):
+            return None
+        changes = given(self.settings) | {"seed": self.seed or None, "n_runs": self.runs_asked}
+        options = {
+            "--set": [f"{name}={value}" for name, value in changes.items() if value is not None],
+            "--users": listed(self.users),
+            "--algorithms": self.algorithms,
+            "--model": self.models,
+            "--columns": [f"{ours}={theirs}" for ours, theirs in self.columns.items()],
+            "--backend": [] if self.backend == "numpy" else [self.backend],
+        }
+        words = ["atrbm", "reproduce", *self.sources]
+        for option, values in options.items():
+            if values:
+                words += [option, ",".join(values)]
+        return shlex.join(words)
+
+    def _load(self, source: Any) -> Dataset:
+        return source if isinstance(source, Dataset) else load(source, self.columns or None)
 
     def _default_data(self) -> list[Dataset]:
         found, missing = [], []
@@ -133,6 +163,21 @@ class Study:
         return found or [load("simulated")]
 
 
-def _facts(data: Dataset) -> dict[str, Any]:
-    sizes = {"ratings": len(data.ratings), "users": len(data.users), "items": len(data.items)}
-    return sizes | {"tags": len(data.tag_names), "liked": data.liked, "sha256": data.digest}
+def _distinct(value: Any) -> list:
+    """A list in which no text stands twice."""
+    found: list = []
+    for one in listed(value):
+        one = str(one) if isinstance(one, Path | int) else one
+        if not (isinstance(one, str) and one in [seen for seen in found if isinstance(seen, str)]):
+            found.append(one)
+    return found
+
+
+def _check_injected(cells: Iterable[str], known: Sequence[str]) -> None:
+    """Refuse an unknown name in the cell that papermill injects; it would only warn."""
+    for cell in cells:
+        if cell.startswith("# Parameters\n"):
+            for statement in ast.parse(cell).body:
+                match statement:
+                    case ast.Assign([ast.Name(name)]) if name not in known:
+                        raise unknown("parameter", name, known)

@@ -38,4 +38,5 @@ def namespace(array: Array) -> ModuleType:
 
 
 def to_host(array: Array) -> np.ndarray:
+    """The array in NumPy, wherever it was."""
     return np.asarray(array) if namespace(array) is np else array.get()

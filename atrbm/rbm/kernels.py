@@ -1,6 +1,7 @@
 """An RBM's conditionals and energies, on NumPy or CuPy arrays.
 
-Rows are items: `v` is rows × visible and `h` is rows × hidden.
+Rows are items: `v` is rows × visible and `h` is rows × hidden. The conditionals also take a
+stack of models, as training does.
 """
 
 from typing import NamedTuple
@@ -12,9 +13,9 @@ from atrbm.rbm.backend import Array
 
 
 class RBM(NamedTuple):
-    """The parameters θ = {w, a, b}."""
+    """θ = {w, a, b}: `weights` of visible × hidden, `visible_bias` and `hidden_bias`."""
 
-    weights: Array  # visible × hidden
+    weights: Array
     visible_bias: Array
     hidden_bias: Array
 
@@ -26,7 +27,7 @@ def hidden_probabilities(rbm: RBM, v: Array) -> Array:
 
 def visible_means(rbm: RBM, h: Array) -> Array:
     """Eq. 13: the mean a + h Wᵀ of Gaussian visible units."""
-    return rbm.visible_bias + h @ rbm.weights.T
+    return rbm.visible_bias + h @ rbm.weights.swapaxes(-1, -2)
 
 
 def visible_probabilities(rbm: RBM, h: Array) -> Array:
@@ -55,5 +56,6 @@ def free_energy(rbm: RBM, v: Array) -> Array:
 
 
 def softmax(x: Array, axis: int = -1) -> Array:
+    """exp(x), scaled to a sum of 1 along the axis."""
     exponentials = np.exp(x - x.max(axis=axis, keepdims=True))
     return exponentials / exponentials.sum(axis=axis, keepdims=True)

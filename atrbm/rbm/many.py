@@ -1,25 +1,27 @@
-"""Many small RBMs at once: hands chunks of them to the fused kernel, on threads or on a GPU."""
+"""Many small RBMs at once: checks the input, and hands chunks of it to an engine."""
 
-import importlib.util
-import math
-import sys
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from contextvars import ContextVar
 from types import ModuleType
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
-from atrbm.errors import AtrbmError, unknown
+from atrbm.errors import AtrbmError, Diverged, unknown
+from atrbm.parameters import Count, checked
 from atrbm.rbm import backend as backends
-from atrbm.rbm import counter
+from atrbm.rbm import counter, kernels
+from atrbm.rbm import training as arrays
 from atrbm.rbm.backend import Array
+from atrbm.rbm.fast.launch import train_chunk
 from atrbm.rbm.kernels import RBM
-from atrbm.rbm.training import WARM_EPOCHS, Training
+from atrbm.rbm.training import Step, Training
 
-CHUNK_BYTES = 2**26  # of input and parameters, in one call on a CPU
+CHUNK_BYTES = 2**26  # of input and parameters, in one call of the kernel on a CPU
+ARRAY_CHUNK_BYTES = 2**23  # the array code holds several copies, which should stay in the cache
 WORTH_A_THREAD = 2e6  # rows × weights
+THREADS: ContextVar[int | None] = ContextVar("threads", default=None)  # a task's allowance
 
 
 def fit_many(
@@ -30,125 +32,111 @@ def fit_many(
     backend: str = "numpy",
     dtype: str = "float64",
     threads: int | None = None,
+    engine: Literal["fused", "arrays"] = "fused",
+    step: Step | None = None,
     **training: Any,
 ) -> list[RBM]:
-    """Train one RBM on each matrix (rows × visible; dense or sparse; all equally wide).
+    """Train one RBM on each matrix. The results are on the GPU if the input was.
 
-    `hidden` defaults to the width, and `training` takes the other fields of `Training`. With one
-    seed for each matrix, RBM i is `fit(Xs[i], …, seed[i])` whatever else is in the call; a single
-    seed is combined with each matrix's position. Results are on the GPU if the input was.
+    Parameters:
+        Xs: matrices of rows × visible, dense or sparse, all equally wide.
+        hidden: the number of hidden units; by default the width.
+        seed: one for each matrix, and then no RBM depends on the others in the call; or a single
+            one (by default 0), which is combined with each matrix's position.
+        backend: "numpy" (the default) or "cupy".
+        dtype: "float64" (the default) or "float32".
+        threads: on a CPU; by default one a core.
+        engine: "fused" (the default) is the fast kernel, and "arrays" the code in `rbm.training`.
+        step: a gradient of your own, in place of `rbm.training.cd_gradient`. It runs on arrays.
+        **training: `epochs`, `batch_size`, `learning_rate`, `momentum`, `gaussian` and
+            `sample_hidden`, as `Training` describes them.
     """
     xp = backends.get(backend)
-    if np.dtype(dtype).name not in ("float32", "float64"):
+    checked("engine", engine, Literal["fused", "arrays"])
+    if dtype not in ("float32", "float64", np.float32, np.float64):
         raise unknown("dtype", dtype, ["float32", "float64"])
     Xs = [X if hasattr(X, "ndim") else np.asarray(X) for X in Xs]
     if not Xs:
         return []
     if any(X.ndim != 2 for X in Xs) or len({X.shape[1] for X in Xs}) > 1 or not Xs[0].shape[1]:
         raise AtrbmError("fit_many needs matrices of rows × tags, all with the same tags")
-    n = Xs[0].shape[1]
-    plan = Training(n if hidden is None else hidden, **training)
-    seeds = np.asarray(seed, np.int64) & 0xFFFFFFFF
-    if seeds.ndim == 0:
-        seeds = counter.bits(counter.bits(0, int(seeds)), np.arange(len(Xs)))
-    if len(seeds) != len(Xs):
-        raise AtrbmError(f"fit_many got {len(seeds)} seeds for {len(Xs)} matrices")
-
-    rows = np.array([X.shape[0] for X in Xs])
-    footprint = (rows + plan.hidden + 1) * (n + 1) * 8
-    if xp is np:
-        from numba import config
-
-        work = rows.sum() * n * plan.hidden * plan.epochs
-        threads = int(min(threads or config.NUMBA_NUM_THREADS, 1 + work // WORTH_A_THREAD))
-        pieces = max(footprint.sum() // CHUNK_BYTES + 1, 4 * threads if threads > 1 else 1)
-    else:  # the workspace and the sparse copy of the input take a few times the footprint
-        threads, pieces = 1, 8 * footprint.sum() // xp.cuda.Device().mem_info[0] + 1
-    share = (footprint.cumsum() - footprint) * pieces // footprint.sum()
-    edges = [*np.unique(share, return_index=True)[1], len(Xs)]
+    plan = Training(hidden=Xs[0].shape[1] if hidden is None else hidden, **training)
+    seeds = _seeds(seed, len(Xs))
+    if step is None and (engine == "arrays" or _definition() != FUSED_DEFINITION):
+        step = arrays.cd_gradient
 
     def train(start: int, stop: int) -> list[RBM]:
-        out = train_chunk(Xs[start:stop], seeds[start:stop], plan, dtype, xp, gpu=xp is not np)
-        if not xp.isfinite(out).all():
-            raise AtrbmError("RBM training diverged; lower the learning rate, or scale the input")
+        if step is None:
+            rbms = train_chunk(Xs[start:stop], seeds[start:stop], plan, dtype, xp, xp is not np)
+        else:
+            rbms = _train_on_arrays(Xs[start:stop], seeds[start:stop], plan, step, dtype, xp)
+        if not all(xp.isfinite(part).all() for part in rbms):
+            raise Diverged("RBM training diverged; lower the learning rate, or scale the input")
         if backends.namespace(Xs[0]) is np:
-            out = backends.to_host(out)
-        return list(map(RBM, out[:, :-1, :-1], out[:, :-1, -1], out[:, -1, :-1]))
+            rbms = RBM(*map(backends.to_host, rbms))
+        return list(map(RBM, *rbms))
 
+    # A step of the user's own may keep state, so it is never called from two threads.
+    threads = 1 if xp is not np or step else _threads(threads, Xs, plan)
+    edges = _chunk_edges(Xs, plan, threads, xp, ARRAY_CHUNK_BYTES if step else CHUNK_BYTES)
     if threads == 1:
         return [rbm for chunk in map(train, edges, edges[1:]) for rbm in chunk]
     with ThreadPoolExecutor(threads) as pool:
         return [rbm for chunk in pool.map(train, edges, edges[1:]) for rbm in chunk]
 
 
-def train_chunk(
-    Xs: Sequence[Array], seeds: np.ndarray, plan: Training, dtype: str, xp: ModuleType, gpu: bool
-) -> Array:
-    """One call of the kernel. Returns models × (visible + 1) × (hidden + 1), the biases last."""
-    n, m = Xs[0].shape[1], plan.hidden
-    rows = [X.shape[0] for X in Xs]
-    batch = max(1, min(plan.batch_size, max(rows)))
-    teams = min(len(Xs), 2048) if gpu else 1
-    momenta = np.where(np.arange(plan.epochs + 1) < WARM_EPOCHS, *plan.momentum)
-    out = xp.empty((len(Xs), n + 1, m + 1), dtype)
-
-    def workspace(height: int, length: int) -> Array:
-        """Whole tiles of aligned rows. An odd number of vectors spreads rows over the cache."""
-        lanes = 128 // out.itemsize
-        shape = (teams, -(-height // 4) * 4, (-(-length // lanes) | 1) * lanes)
-        flat = xp.zeros(math.prod(shape) + lanes, dtype)
-        skip = 0 if gpu else -flat.ctypes.data % 128 // out.itemsize
-        return flat[skip : skip + math.prod(shape)].reshape(shape)
-
-    kernel = _kernel(gpu)  # a thread takes about 200 registers, so a block holds at most 256
-    (kernel[teams, (32, 4 if m < 64 else 8)] if gpu else kernel)(
-        out,
-        xp.asarray(seeds),
-        xp.asarray(np.cumsum([0, *rows])),
-        *_sparse_rows(Xs, dtype, xp),
-        xp.asarray(counter.INITIAL_WEIGHTS, dtype),
-        xp.asarray(momenta, dtype),
-        batch,
-        float(plan.rate),
-        bool(plan.gaussian),
-        bool(plan.sample_hidden),
-        *(workspace(n + 1, m + 1) for _ in ("weights", "speed")),
-        workspace(batch, m + 1),
-        workspace(m + 1, batch),
-        workspace(n + 1, batch),
-        xp.zeros((teams, max(rows) + 1), "int64"),
-        xp.zeros((teams, batch, 2), "int64"),
-        xp.zeros((teams, batch * (n + 1) + 1), "int32"),
-        xp.ones(batch * (n + 1), dtype),
-    )
-    return out
+def _definition() -> list[Any]:
+    """The functions that the fused kernel stands in for. If one is patched, it no longer can."""
+    conditionals = [kernels.hidden_probabilities, kernels.visible_probabilities]
+    return [arrays.cd_gradient, kernels.visible_means, *conditionals]
 
 
-def _sparse_rows(Xs: Sequence[Array], dtype: str, xp: ModuleType) -> tuple[Array, Array, Array]:
-    """All rows in CSR form, each ending in the unit that is always on."""
-    home = backends.namespace(Xs[0])
-    X = home.concatenate([X.toarray() if hasattr(X, "toarray") else X for X in Xs])
-    X = xp.asarray(X if home is xp else backends.to_host(X))
-    n = X.shape[1]
-    on = xp.ones((len(X), n + 1), bool)
-    on[:, :n] = X != 0
-    where = xp.flatnonzero(on)
-    row = where // (n + 1)
-    units = (where - row * (n + 1)).astype("int32")
-    ends = xp.flatnonzero(units == n)
-    values = X.take(xp.minimum(where - row, X.size - 1)).astype(dtype)
-    values[ends] = 1
-    if not xp.isfinite(values).all():
+FUSED_DEFINITION = _definition()
+
+
+def _seeds(seed: Any, count: int) -> np.ndarray:
+    if np.ndim(seed) == 0:
+        key = counter.bits(0, checked("seed", seed, int) & 0xFFFFFFFF)
+        return counter.bits(key, np.arange(count))
+    if len(seed) != count:
+        raise AtrbmError(f"fit_many got {len(seed)} seeds for {count} matrices")
+    if np.asarray(seed).dtype.kind not in "iu":
+        raise AtrbmError("each seed must be a whole number")
+    return np.asarray(seed).astype(np.int64) & 0xFFFFFFFF
+
+
+def _threads(asked: int | None, Xs: Sequence[Array], plan: Training) -> int:
+    from numba import config
+
+    allowed = checked("threads", asked, Count | None) or THREADS.get() or config.NUMBA_NUM_THREADS
+    work = sum(X.shape[0] for X in Xs) * Xs[0].shape[1] * plan.hidden * plan.epochs
+    return int(min(allowed, 1 + work // WORTH_A_THREAD))
+
+
+def _chunk_edges(
+    Xs: Sequence[Array], plan: Training, threads: int, xp: ModuleType, most_bytes: int
+) -> list[int]:
+    """Where to cut the matrices into chunks of about equal size, each of which fits in memory."""
+    rows = np.array([X.shape[0] for X in Xs])
+    sizes = 8 * (rows + plan.hidden + 1) * (Xs[0].shape[1] + 1)
+    if xp is not np:  # the workspace and the sparse copy of the input take a few times the size
+        most_bytes = xp.cuda.Device().mem_info[0] // 8
+    chunks = sizes.sum() // most_bytes + 1
+    if threads > 1:
+        chunks = max(chunks, 4 * threads)
+    bytes_before = sizes.cumsum() - sizes
+    chunk_of = bytes_before * chunks // sizes.sum()
+    firsts = np.flatnonzero(np.diff(chunk_of, prepend=-1))
+    return [*firsts, len(Xs)]
+
+
+def _train_on_arrays(
+    Xs: Sequence[Array], seeds: np.ndarray, plan: Training, step: Step, dtype: str, xp: ModuleType
+) -> RBM:
+    dense = [X.toarray() if hasattr(X, "toarray") else X for X in Xs]
+    dense = [xp.asarray(backends.to_host(X) if xp is np else X, dtype) for X in dense]
+    if not all(xp.isfinite(X).all() for X in dense):
         raise AtrbmError("an RBM's input holds NaN or infinity")
-    return xp.concatenate([xp.zeros(1, "int64"), ends + 1]), units, values
-
-
-@cache
-def _kernel(gpu: bool) -> Any:
-    if not gpu:
-        return importlib.import_module("atrbm.rbm.fused").train
-    source = __file__.replace("many.py", "fused.py")
-    spec: Any = importlib.util.spec_from_file_location("atrbm.rbm.fused_cuda", source)
-    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module.train
+    with np.errstate(over="ignore", invalid="ignore"):  # the caller reports a run-away
+        weights, visible_bias, hidden_bias = arrays.fit(dense, seeds, plan, step)
+    return RBM(weights, visible_bias[:, 0], hidden_bias[:, 0])

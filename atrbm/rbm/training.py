@@ -1,30 +1,40 @@
-"""Contrastive divergence on one RBM, in array code: the definition that `fit_many` must match."""
+"""Contrastive divergence in array code, for many RBMs at once, on NumPy or CuPy.
 
-from dataclasses import dataclass
+This is the definition of training. It runs whenever someone supplies a step of their own, or asks
+for `engine="arrays"`. Otherwise the kernel in `fast/` computes the same numbers sooner.
+"""
 
-from atrbm.errors import AtrbmError
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+
+from atrbm.parameters import Count, CountOrZero, Parametrised, Positive, Share
 from atrbm.rbm import counter, kernels
 from atrbm.rbm.backend import Array, namespace
+from atrbm.rbm.counter import Sampler
 from atrbm.rbm.kernels import RBM
 
 WARM_EPOCHS = 5
 
 
-@dataclass(frozen=True)
-class Training:
-    """How to train. The defaults make a standard binary RBM, with Table I's rates."""
+class Training(Parametrised):
+    """How to train. The defaults make a standard binary RBM, with Table I's rates.
 
-    hidden: int
-    epochs: int = 20
-    batch_size: int = 32
-    learning_rate: float = 0.1
-    momentum: tuple[float, float] = (0.5, 0.9)  # for the first WARM_EPOCHS, and after them
-    gaussian: bool = False  # real visible units (Eq. 13), reconstructed by their mean
-    sample_hidden: bool = True  # False: the hidden units are their probabilities
+    Parameters:
+        hidden: the number of hidden units.
+        epochs, batch_size, learning_rate: 20, 32 and 0.1.
+        momentum: (0.5, 0.9), for five epochs and after them; or one number for all.
+        gaussian: False. True makes the visible units real (Eq. 13), reconstructed by their mean.
+        sample_hidden: True. With False, the hidden units are their probabilities.
+    """
 
-    def __post_init__(self) -> None:
-        if min(self.hidden, self.batch_size) < 1 or self.epochs < 0 or not self.learning_rate > 0:
-            raise AtrbmError(f"sizes and the learning rate must be positive in {self}")
+    hidden: Count = 20
+    epochs: CountOrZero = 20
+    batch_size: Count = 32
+    learning_rate: Positive = 0.1
+    momentum: Share | tuple[Share, Share] = (0.5, 0.9)
+    gaussian: bool = False
+    sample_hidden: bool = True
 
     @property
     def rate(self) -> float:
@@ -36,45 +46,91 @@ class Training:
         bound = 2.5 / (1 + self.hidden)
         return min(self.learning_rate, bound) if self.gaussian else self.learning_rate
 
+    def momentum_in(self, epoch: int) -> float:
+        """The momentum in this epoch, counted from 0."""
+        if isinstance(self.momentum, int | float):
+            return self.momentum
+        early, late = self.momentum
+        return early if epoch < WARM_EPOCHS else late
 
-def cd_gradient(rbm: RBM, v0: Array, draws: tuple[Array, Array], training: Training) -> RBM:
-    """CD-1: ⟨v h⟩ on the data minus ⟨v h⟩ on its reconstruction, given uniform `draws` for h, v."""
+
+Step = Callable[[RBM, Array, Sampler, Training], RBM]
+
+
+def cd_gradient(rbm: RBM, v0: Array, sample: Sampler, training: Training) -> RBM:
+    """CD-1: ⟨v h⟩ on the data minus ⟨v h⟩ on its reconstruction.
+
+    Every array has the models as its first axis: `v0` is models × rows × visible, the weights are
+    models × visible × hidden, and a bias is models × 1 × units. So is the gradient.
+    """
     h0 = kernels.hidden_probabilities(rbm, v0)
-    h = (draws[0] < h0).astype(v0.dtype) if training.sample_hidden else h0
+    h = sample.hidden(h0) if training.sample_hidden else h0
     if training.gaussian:
         v1 = kernels.visible_means(rbm, h)
     else:
-        v1 = (draws[1] < kernels.visible_probabilities(rbm, h)).astype(v0.dtype)
+        v1 = sample.visible(kernels.visible_probabilities(rbm, h))
     h1 = kernels.hidden_probabilities(rbm, v1)
-    return RBM((v0.T @ h0 - v1.T @ h1) / len(v0), (v0 - v1).mean(axis=0), (h0 - h1).mean(axis=0))
+
+    rows = v0.shape[1]
+    return RBM(
+        weights=(v0.swapaxes(1, 2) @ h0 - v1.swapaxes(1, 2) @ h1) / rows,
+        visible_bias=(v0 - v1).mean(axis=1, keepdims=True),
+        hidden_bias=(h0 - h1).mean(axis=1, keepdims=True),
+    )
 
 
-def fit(X: Array, training: Training, seed: int = 0) -> RBM:
-    """Train on X (rows × visible, floats) in shuffled minibatches, with momentum."""
-    xp = namespace(X)
-    (rows, n), m = X.shape, training.hidden
+def fit(Xs: Sequence[Array], seeds: np.ndarray, training: Training, step: Step) -> RBM:
+    """Train an RBM on each matrix of floats, in shuffled minibatches, with momentum.
 
-    def stream(epoch: int, use: int) -> int:
-        return counter.bits(seed, counter.STREAMS * epoch + use)
+    Returns their parameters stacked, in the shapes that `cd_gradient` describes.
+    """
+    xp = namespace(Xs[0])
+    data = xp.concatenate(Xs)
+    rows = np.array([len(X) for X in Xs])
+    first_row = rows.cumsum() - rows
+    rbms = _initial(xp.asarray(seeds), data, training.hidden)
+    velocities = [xp.zeros_like(parameter) for parameter in rbms]
 
-    def grid(height: int, width: int) -> Array:
-        return xp.arange(height * width, dtype="int64").reshape(height, width)
-
-    quantiles = counter.bits(stream(0, counter.WEIGHTS), grid(n, m)) >> 20
-    weights = xp.asarray(counter.INITIAL_WEIGHTS, X.dtype)[quantiles]
-    rbm = RBM(weights, xp.zeros(n, X.dtype), xp.zeros(m, X.dtype))
-    velocity = [xp.zeros_like(parameter) for parameter in rbm]
     for epoch in range(training.epochs):
-        momentum = training.momentum[epoch >= WARM_EPOCHS]
-        shuffled = X[xp.asarray(counter.permutation(stream(epoch, counter.ORDER), rows), "int64")]
-        for_h = counter.uniform(stream(epoch, counter.HIDDEN), grid(rows, m))
-        for_v = counter.uniform(stream(epoch, counter.VISIBLE), grid(rows, n))
-        for start in range(0, rows, training.batch_size):
-            batch = slice(start, start + training.batch_size)
-            gradient = cd_gradient(rbm, shuffled[batch], (for_h[batch], for_v[batch]), training)
+        order = counter.permutations(counter.stream(seeds, epoch, counter.ORDER), rows)
+        for models, places in _minibatches(rows, training.batch_size):
+            chosen = first_row[models, None] + order[models[:, None], places]
+            sample = Sampler(xp.asarray(seeds[models]), epoch, xp.asarray(places))
             # A short last batch takes a short step, so that every row weighs the same.
-            rate = training.rate * len(shuffled[batch]) / min(training.batch_size, rows)
-            for parameter, speed, slope in zip(rbm, velocity, gradient, strict=True):
-                speed[...] = momentum * speed + rate * slope
-                parameter += speed
-    return rbm
+            fullness = places.shape[1] / np.minimum(training.batch_size, rows[models])
+            rates = xp.asarray(training.rate * fullness[:, None, None], data.dtype)
+
+            models = xp.asarray(models)
+            now = RBM(*(parameter[models] for parameter in rbms))
+            gradient = step(now, data[xp.asarray(chosen)], sample, training)
+            for parameter, velocity, slope in zip(rbms, velocities, gradient, strict=True):
+                speed = training.momentum_in(epoch) * velocity[models] + rates * slope
+                velocity[models] = speed
+                parameter[models] += speed
+    return rbms
+
+
+def _initial(seeds: Array, data: Array, hidden: int) -> RBM:
+    """Weights from N(0, 0.01²), and biases of zero."""
+    xp, models, visible = namespace(data), len(seeds), data.shape[1]
+    keys = counter.stream(seeds, 0, counter.WEIGHTS)
+    counters = xp.arange(visible * hidden, dtype="int64").reshape(visible, hidden)
+    quantiles = counter.bits(keys[:, None, None], counters) >> 20
+    weights = xp.asarray(counter.INITIAL_WEIGHTS, data.dtype)[quantiles]
+    biases = (xp.zeros((models, 1, units), data.dtype) for units in (visible, hidden))
+    return RBM(weights, *biases)
+
+
+def _minibatches(rows: np.ndarray, size: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """One epoch: which models step together, and the places of their rows in the shuffle.
+
+    The full batches come first. Then the short last ones go together by length, so that nothing
+    needs padding.
+    """
+    for start in range(0, rows.max() - size + 1, size):
+        models = np.flatnonzero(rows >= start + size)
+        yield models, np.tile(np.arange(start, start + size), (len(models), 1))
+    left_over = rows % size
+    for length in np.unique(left_over[left_over > 0]):
+        models = np.flatnonzero(left_over == length)
+        yield models, (rows[models] - length)[:, None] + np.arange(length)

@@ -1,15 +1,17 @@
 """The paper's Figs. 1–4."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import seaborn as sns
 from matplotlib.figure import Figure
 from matplotlib.patches import FancyBboxPatch
 
-from atrbm.experiments.paper import Curves
 from atrbm.report import style
+
+if TYPE_CHECKING:
+    from atrbm.experiments.paper import Curves
 
 
 def architecture() -> Figure:
@@ -41,10 +43,9 @@ def architecture() -> Figure:
     return figure
 
 
-def by_generation(curves: Curves, number: int, metrics: Sequence[str]) -> Figure:
+def by_generation(curves: "Curves", number: int, metrics: Sequence[str]) -> Figure:
     """Figs. 2–4: the mean of the runs by generation, with its 95% bootstrap interval."""
     figure, axes = style.subplots(1, len(metrics), height=3)
-    style.headline(figure, f"Fig. {number}. Measured on {curves.caption}")
     names = curves.runs.algorithm.unique()
     looks: dict[str, Any] = {name: style.look(name) for name in names}
     for ax, metric in zip(axes, metrics, strict=True):
@@ -56,7 +57,11 @@ def by_generation(curves: Curves, number: int, metrics: Sequence[str]) -> Figure
         ax.locator_params(axis="x", integer=True)
     if looks:
         handles = [axes[0].plot([], [], **look)[0] for look in looks.values()]
-        title = f"mean of {curves.runs.run.nunique()} runs, with its 95% interval"
-        place = {"loc": "outside lower center", "ncols": len(looks), "frameon": False}
+        runs = curves.runs.run.nunique()
+        title = f"mean of {runs} runs, with its 95% interval" if runs > 1 else "one run"
+        place = {"loc": "outside lower center", "ncols": min(len(looks), 5), "frameon": False}
+        if sum(map(len, looks)) > 60:
+            place["ncols"] = 3
         figure.legend(handles, looks, title=title, **place)
+    style.headline(figure, f"Fig. {number}. Measured on {curves.caption}")
     return figure

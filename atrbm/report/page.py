@@ -1,44 +1,84 @@
-"""report.html: everything in an output folder, on one page that needs no other file."""
+"""report.html: one study's results, on one page that needs no other file."""
 
 import base64
-import json
-from collections.abc import Iterable
+import shlex
+from collections.abc import Mapping
+from fnmatch import fnmatch
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import jinja2
 
-from atrbm.files import write_text
-
-# Heading → the files under it. Tables are the HTML that `Table.save` keeps beside the Markdown.
-SECTIONS = {
-    "Verdicts on the paper's claims": ["claims.html", "claims.png"],
-    "Tables": ["table2.html", "table3.html", "table2_random_users.html"],
-    "Figures": ["fig?.png"],
-    "All users, and other readings of the paper": ["claims_*.html", "claims_*.png"],
-    "Collaborative-filtering RBMs": ["collaborative*.html", "collaborative*.png"],
-    "Closed-loop search (hybrid is ours, not the paper's)": [
-        "closed_loop*.html",
-        "closed_loop*.png",
-    ],
-}
+from atrbm.report import words
+from atrbm.report.folder import Entry, Run
 
 
-def write_report(path: Path, files: Iterable[Path]) -> None:
-    """Of two files with one name, the later counts."""
-    newest = {file.name: file for file in files}
+class Chapter(NamedTuple):
+    """A part of the page, and the notebook that makes its files."""
 
-    def matching(pattern: str) -> list[Path]:
-        return [newest[name] for name in sorted(newest) if Path(name).match(pattern)]
+    heading: str
+    notebook: str
+    shown: tuple[str, ...]
+    folded: tuple[str, ...] = ()
 
-    def part(file: Path) -> dict[str, str]:
-        if file.suffix == ".png":
-            return {"name": file.stem, "image": base64.b64encode(file.read_bytes()).decode()}
-        return {"table": file.read_text(encoding="utf-8")}
 
-    sections = {
-        heading: [part(file) for pattern in patterns for file in matching(pattern)]
-        for heading, patterns in SECTIONS.items()
-    }
-    records = {f.name: json.loads(f.read_text(encoding="utf-8")) for f in matching("*record.json")}
+CHAPTERS = (
+    Chapter("Verdicts on the paper's claims", "07", ("claims.html",), ("claims.png", "claims_*")),
+    Chapter("Table II: ranking", "05", ("table2.html",), ("table2_random_users.html",)),
+    Chapter("Table III: search", "04", ("table3.html",)),
+    Chapter("The paper's figures", "06", (), ("fig?.png",)),
+    Chapter("Collaborative-filtering RBMs", "08", (), ("collaborative*",)),
+    Chapter("Closed-loop search", "09", (), ("closed_loop*",)),
+)
+
+
+class Result(NamedTuple):
+    """A file for the page."""
+
+    path: Path
+    entry: Entry
+    is_new: bool  # computed by the run that writes the page
+
+
+def report(results: Mapping[str, Result], run: Run, out: Path) -> str:
+    """The page for `run`, from the results by file name. `out` is the folder that it will be in."""
+
+    def command(run: Run, notebook: str) -> str:
+        if not run.get("command"):  # its data or models were objects in a notebook
+            return f"notebook {notebook}"
+        return f"{run['command']} --only {notebook} --out {shlex.quote(str(out))}"
+
+    chapters: list[dict[str, Any]] = []
+    runs = []
+    for chapter in CHAPTERS:
+        parts = []
+        for pattern in chapter.shown + chapter.folded:
+            for name in sorted(results, key=lambda name: (name.endswith(".png"), name)):
+                if fnmatch(name, pattern) and name.endswith((".html", ".png")):
+                    result = results[name]
+                    part = _part(result) | {"folded": pattern in chapter.folded}
+                    parts.append(part | {"command": command(result.entry.run, chapter.notebook)})
+        if parts:
+            chapters.append({"heading": chapter.heading, "id": chapter.notebook, "parts": parts})
+    for result in results.values():
+        if result.entry.run not in runs:
+            runs.append(result.entry.run)
+
     pages = jinja2.Environment(loader=jinja2.PackageLoader("atrbm.report", ""), autoescape=True)
-    write_text(path, pages.get_template("page.html").render(sections=sections, records=records))
+    tables = [part["table"] for chapter in chapters for part in chapter["parts"] if "table" in part]
+    return pages.get_template("page.html").render(
+        run=run,
+        runs=runs or [run],
+        data=words.series(list(run["data"])),
+        is_simulated=any(facts["source"] == "simulated" for facts in run["data"].values()),
+        has_printed=any("Printed stars" in table for table in tables),
+        chapters=chapters,
+        for_verdicts=None if "claims.html" in results else command(run, "07"),
+    )
+
+
+def _part(result: Result) -> dict[str, Any]:
+    part: dict[str, Any] = {"entry": result.entry, "is_new": result.is_new}
+    if result.path.suffix == ".png":
+        return part | {"image": base64.b64encode(result.path.read_bytes()).decode()}
+    return part | {"table": result.path.read_text(encoding="utf-8")}

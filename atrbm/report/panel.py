@@ -11,8 +11,9 @@ import pandas as pd
 
 from atrbm.data import Dataset
 from atrbm.errors import AtrbmError
-from atrbm.model import Model
-from atrbm.registry import make_model, model_class
+from atrbm.models.interface import Model
+from atrbm.models.registry import as_model, make_model
+from atrbm.report.words import counted
 from atrbm.search import saved
 from atrbm.search.recommend import profile, reasons
 from atrbm.search.session import Search
@@ -25,7 +26,13 @@ FOND, AVERSE = "#4477aa", "#cc6677"
 
 
 class Panel:
-    """Find titles, rate pages, and save or resume the search at `path`.
+    """Find titles, rate pages, and save or resume the search.
+
+    Parameters:
+        data: a `Dataset`.
+        path: the file for Save and Resume; by default "my_search.json".
+        settings: a `Settings`; by default the paper's.
+        seed: for the models and the search; by default 0.
 
     Ratings wait in `draft` until the next page is asked for; saving keeps them too.
     """
@@ -44,7 +51,7 @@ class Panel:
         self.draft: dict[str, float] = {}
         self._safe = self._state()  # what may be dropped: it was saved, or the person was warned
 
-        names = [name for name in MODELS if data.tag_names or not model_class(name).needs_tags]
+        names = [name for name in MODELS if not as_model(name).obstacle(data)]
         self.switch = widgets.ToggleButtons(
             options=[(MODELS[name], name) for name in names], style={"button_width": "auto"}
         )
@@ -113,7 +120,7 @@ class Panel:
 
     def _resume(self) -> str:
         kind = saved.read(Path(self.file.value).expanduser()).model
-        names = [name for _, name in self.switch.options if model_class(name).__name__ == kind]
+        names = [name for _, name in self.switch.options if type(as_model(name)).__name__ == kind]
         name = names[0] if names else self.switch.value
         search = Search.load(self.file.value, self._model(name))
         if self._state() != self._safe:
@@ -170,8 +177,11 @@ class Panel:
         told = self.search.history.get(item)
         rating = self.draft.get(item, told)
         levels = sorted({*self.levels, *([] if rating is None else [rating])})
+        options: list[tuple] = [(f"{level:g}", level) for level in levels]
+        if told is None:
+            options.insert(0, ("skip", None))
         stars = widgets.ToggleButtons(
-            options=[("skip", None)] * (told is None) + [(f"{x:g}", x) for x in levels],
+            options=options,
             value=rating,
             style={"button_width": "auto"},
             layout={"flex": "0 0 auto"},
@@ -200,8 +210,11 @@ def _levels(data: Dataset) -> list[float]:
 
 
 def _reason(tags: list[str], because: list[str]) -> str:
-    parts = [f"You like {', '.join(tags)}."] * bool(tags)
-    parts += [f"Near {' and '.join(because)}."] * bool(because)
+    parts = []
+    if tags:
+        parts.append(f"You like {', '.join(tags)}.")
+    if because:
+        parts.append(f"Near {' and '.join(because)}.")
     return " ".join(parts) or "Not tied to anything that you liked so far."
 
 
@@ -217,7 +230,7 @@ def _bars(taste: pd.Series, count: int) -> str:
     ]
     unit = f"<small>{taste.name}</small>" if rows else ""
     table = f'<table style="line-height:1.5">{"".join(rows)}</table>'
-    return f"<b>Your taste</b>, from {count} rating{'s' * (count != 1)}<br>{unit}{table}"
+    return f"<b>Your taste</b>, from {counted(count, 'rating')}<br>{unit}{table}"
 
 
 def _replace(box: widgets.Box, rows: list[widgets.Widget]) -> None:

@@ -1,33 +1,21 @@
 """One plot style, and one colour and marker for an algorithm wherever it appears."""
 
-from pathlib import Path
+import textwrap
 from typing import Any
 
 import matplotlib.pyplot as plt
 import seaborn as sns
 from matplotlib.figure import Figure
 
-from atrbm.files import replacing
 from atrbm.keys import derive
+from atrbm.report.fonts import make_legible
 
 WIDTH = 7.2  # inches: a page of two columns
 # Okabe and Ito's palette and Tol's muted one, both made for colour-blind readers.
-BLUE, ORANGE, GREEN, VERMILION, SKY, PINK = [
-    "#0072B2",
-    "#E69F00",
-    "#009E73",
-    "#D55E00",
-    "#56B4E9",
-    "#CC79A7",
-]
-INDIGO, WINE, OLIVE, TEAL, PURPLE, FOREST = [
-    "#332288",
-    "#882255",
-    "#999933",
-    "#44AA99",
-    "#AA4499",
-    "#117733",
-]
+BLUE, ORANGE, GREEN = "#0072B2", "#E69F00", "#009E73"
+VERMILION, SKY, PINK = "#D55E00", "#56B4E9", "#CC79A7"
+INDIGO, WINE, OLIVE = "#332288", "#882255", "#999933"
+TEAL, PURPLE, FOREST = "#44AA99", "#AA4499", "#117733"
 GREY, BLACK = "#888888", "#000000"
 LOOKS = {
     "Random": (GREY, "x"),
@@ -57,8 +45,10 @@ LOOKS = {
 
 def look(algorithm: str) -> dict[str, Any]:
     """`color` and `marker`, as Matplotlib's keywords. Other names get a fixed look of their own."""
-    spare = list(LOOKS.values())[derive(algorithm) % len(LOOKS)][0], "."
-    return dict(zip(("color", "marker"), LOOKS.get(algorithm, spare), strict=True))
+    colours = [colour for colour, _ in LOOKS.values()]
+    spare = colours[derive(algorithm) % len(colours)], "."
+    colour, marker = LOOKS.get(algorithm, spare)
+    return {"color": colour, "marker": marker}
 
 
 def subplots(rows: int = 1, columns: int = 1, height: float = 2.8, **options: Any) -> Any:
@@ -70,11 +60,7 @@ def subplots(rows: int = 1, columns: int = 1, height: float = 2.8, **options: An
 
 
 def headline(figure: Figure, text: str) -> None:
-    figure.suptitle(text, fontsize=10, wrap=True)
-
-
-def save(figure: Figure, out: Path, name: str) -> None:
-    """Write `name`.png and `name`.pdf, the same bytes for the same picture."""
-    for suffix, metadata in (("png", {"Software": None}), ("pdf", {"CreationDate": None})):
-        with replacing(out / f"{name}.{suffix}") as file:
-            figure.savefig(file, metadata=metadata)
+    """Finish a figure: give it its title, and fonts for all of its text."""
+    # Matplotlib's own wrapping would read dollar signs as mathematics.
+    figure.suptitle(textwrap.fill(text, 100), fontsize=10)
+    make_legible(figure)

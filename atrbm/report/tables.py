@@ -2,15 +2,15 @@
 
 import html
 import re
+import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from atrbm.files import write_text
+from atrbm.errors import AtrbmError
 
 LATEX = {c: "\\" + c for c in "&%$#_{}"} | {
     "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}",
@@ -29,11 +29,14 @@ class Section(str):
 
 @dataclass(frozen=True)
 class Table:
+    """Cells of text under a header, with a title above and notes below."""
+
     title: str
     header: Sequence[str]
     rows: Sequence[Sequence[str] | Section]
     notes: Sequence[str] = ()
     groups: Sequence[str] = ()  # for each column, a heading that it shares with its neighbours
+    label: str = ""  # for LaTeX's \ref
 
     @classmethod
     def of(
@@ -49,7 +52,17 @@ class Table:
         rows = [[text(value) for value in row] for row in frame.itertuples(index=False)]
         return cls(title, [str(name) for name in frame.columns], rows, notes)
 
+    def text(self) -> str:
+        """For a terminal. It has no groups or sections."""
+        lines = [self.header, *(row for row in self.rows if not isinstance(row, Section))]
+        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+        padded = ["  ".join(map(str.ljust, line, widths)).rstrip() for line in lines]
+        notes = [textwrap.fill(note, 100) for note in self.notes]
+        return "\n".join([self.title, "", *padded, "", *notes])
+
     def markdown(self) -> str:
+        """A table of GitHub's Markdown."""
+
         def line(cells: Sequence[str]) -> str:
             if isinstance(cells, Section):
                 return f"| *{escape_markdown(cells)}* " + "|" * len(self.header)
@@ -69,27 +82,33 @@ class Table:
 
         def line(cells: Sequence[str]) -> str:
             if isinstance(cells, Section):
-                return rf"\midrule\multicolumn{{{width}}}{{l}}{{\emph{{{_latex(cells)}}}}} \\"
+                column = "l" if len(cells) < 100 else r"p{0.9\linewidth}"
+                text = rf"\emph{{{_latex(cells)}}}"
+                return rf"\midrule\multicolumn{{{width}}}{{{column}}}{{{text}}} \\"
             return " & ".join(_cell(cell, _latex, r"\textbf{{{}}}") for cell in cells) + r" \\"
 
         spans = [rf"\multicolumn{{{n}}}{{c}}{{{_latex(name)}}}" for name, n in self._spans()]
         cells = zip(self.header, *(r for r in self.rows if not isinstance(r, Section)), strict=True)
         columns = "".join("p{3.2cm}" if max(map(len, texts)) > 34 else "l" for texts in cells)
         starts_with_section = self.rows and isinstance(self.rows[0], Section)
-        lines = [
-            r"\begin{table*}[tp]\centering\scriptsize\setlength{\tabcolsep}{3pt}",
-            rf"\caption{{{_latex(self.title)}}}",
-            rf"\begin{{tabular}}{{{columns}}}\toprule",
-            *([" & ".join(spans) + r" \\"] if spans else []),
-            line(self.header) + ("" if starts_with_section else r" \midrule"),
-            *map(line, self.rows),
-            r"\bottomrule\end{tabular}",
-            r"\par\smallskip\raggedright " + " ".join(map(_latex, self.notes)),
-            r"\end{table*}",
-        ]
+        lines = [r"\begin{table*}[tp]\centering\scriptsize\setlength{\tabcolsep}{3pt}"]
+        lines.append(rf"\caption{{{_latex(self.title)}}}")
+        if self.label:
+            check_label(self.label)
+            lines.append(rf"\label{{{self.label}}}")
+        lines.append(rf"\begin{{tabular}}{{{columns}}}\toprule")
+        if spans:
+            lines.append(" & ".join(spans) + r" \\")
+        lines.append(line(self.header) if starts_with_section else line(self.header) + r" \midrule")
+        lines += map(line, self.rows)
+        lines.append(r"\bottomrule\end{tabular}")
+        lines.append(r"\par\smallskip\raggedright " + " ".join(map(_latex, self.notes)))
+        lines.append(r"\end{table*}")
         return "\n".join(lines) + "\n"
 
     def html(self) -> str:
+        """A fragment for a notebook or the report."""
+
         def line(cells: Sequence[str], tag: str = "td") -> str:
             if isinstance(cells, Section):
                 text = f"<i>{_html(cells)}</i>"
@@ -105,14 +124,8 @@ class Table:
         head = (f"<tr>{spans}</tr>" if spans else "") + line(self.header, "th")
         body = "\n".join(map(line, self.rows))
         notes = "<br>".join(map(_html, self.notes))
-        table = f"<table><thead>{head}</thead>\n<tbody>{body}</tbody></table>"
+        table = f"<div><table><thead>{head}</thead>\n<tbody>{body}</tbody></table></div>"
         return f"<p><b>{_html(self.title)}</b></p>\n{table}\n<p><small>{notes}</small></p>"
-
-    def save(self, out: Path, name: str) -> None:
-        """Write `name`.md, `name`.tex and `name`.html, which the report takes in."""
-        write_text(out / f"{name}.html", self.html())
-        write_text(out / f"{name}.md", self.markdown())
-        write_text(out / f"{name}.tex", self.latex())
 
     def _spans(self) -> list[tuple[str, int]]:
         return [(name, len(list(columns))) for name, columns in groupby(self.groups)]
@@ -127,6 +140,12 @@ class Table:
 BOLD = "<b>{}</b>"
 
 
+def check_label(label: str) -> None:
+    """Refuse a label that LaTeX would read as commands."""
+    if not re.fullmatch(r"[\w:./+ -]*", label):
+        raise AtrbmError(f"a LaTeX label is like tab:results, not {label!r}")
+
+
 def csv_text(frame: pd.DataFrame) -> str:
     """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
 
@@ -137,11 +156,8 @@ def csv_text(frame: pd.DataFrame) -> str:
     return frame.assign(**text).to_csv(index=False, float_format="%.6g", lineterminator="\n")
 
 
-def write_csv(frame: pd.DataFrame, out: Path, name: str) -> None:
-    write_text(out / f"{name}.csv", csv_text(frame))
-
-
 def escape_markdown(text: str) -> str:
+    """Text that Markdown shows as it is."""
     escaped = re.sub(r"([\\`*_\[\]|$~#])", r"\\\1", " ".join(text.split()))
     return html.escape(escaped, quote=False)
 

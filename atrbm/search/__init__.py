@@ -1,1 +1,5 @@
-"""Models that answer one user: the surrogate, the searches, and `Search` around them."""
+"""A person's search with any model, and `hybrid`, our own model for it."""
+
+from atrbm import submodules
+
+__getattr__ = submodules(__name__)

@@ -1,12 +1,13 @@
 """A top list for one person, with the reasons for each item and the person's taste profile."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from atrbm.data import Dataset
-from atrbm.registry import make_model
+from atrbm.data.dataset import check_dataset
 from atrbm.search.hybrid import Hybrid, features
 from atrbm.search.session import Search
 from atrbm.search.titles import Titles, labels
@@ -18,16 +19,24 @@ def recommend(
     data: Dataset,
     user: str | None = None,
     like: Sequence[str] = (),
-    model: str = "hybrid",
+    model: Any = "hybrid",
     n: int = 10,
 ) -> pd.DataFrame:
-    """The best `n` unrated items for a user of the data, for these liked titles, or for both.
+    """The best unrated items for a user of the data, for some liked titles, or for both.
+
+    Parameters:
+        data: a `Dataset`.
+        user: a user's id in the data; by default nobody.
+        like: titles that get the top rating.
+        model: anything that `make_model` takes; by default "hybrid".
+        n: how many items; by default 10.
 
     Columns: item_id, title, score, and as text the tags and the liked titles behind each.
     """
+    check_dataset(data)
     like = [like] if isinstance(like, str) else like
     liked = list(map(Titles(data).resolve, like)) if like else []
-    search = Search(make_model(model).fit(data), user=user)
+    search = Search(model, user=user, data=data)
     search.tell(dict.fromkeys(liked, data.scale[1]))
     page = search.ask(n)
     why = reasons(search, page.item_id)

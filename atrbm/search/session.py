@@ -8,18 +8,25 @@ import numpy as np
 import pandas as pd
 
 from atrbm import files, keys
+from atrbm.data import Dataset
 from atrbm.errors import AtrbmError
-from atrbm.model import Model, Query
+from atrbm.models.interface import Model, Query, check_fitted
+from atrbm.models.registry import make_model
+from atrbm.parameters import checked
 from atrbm.search import saved
 from atrbm.search.saved import Asked, Told
 
 
 class Search:
-    """One person's search with any fitted model.
+    """One person's search with any model. A variant of `AtRBM` drives Algorithm 1.
 
-    `history` maps item ids to ratings, oldest first. `candidates` limits what may be shown;
-    None is the whole catalogue. `user` names a user of the model's data, whose ratings are then
-    the default history.
+    Parameters:
+        model: a fitted model; or, with `data`, anything that `make_model` takes.
+        history: item ids with their ratings, oldest first; by default none.
+        candidates: the ids of the items that may be shown; by default the whole catalogue.
+        seed: 0. It breaks ties and drives sampling.
+        user: a user of the data, whose ratings are then the default history.
+        data: a `Dataset` to fit the model to first.
 
     The state is the log of pages and answers. What a model remembers between pages is rebuilt by
     replaying that log, so undoing, resuming and changing the model are exact.
@@ -27,17 +34,19 @@ class Search:
 
     def __init__(
         self,
-        model: Model,
+        model: Any,
         history: Mapping[str, float] | None = None,
         candidates: Iterable[str] | None = None,
         seed: int = 0,
         user: str | None = None,
+        *,
+        data: Dataset | None = None,
     ):
-        self._model = _fitted(model)
+        self.seed, self.user = checked("seed", seed, int), None if user is None else str(user)
+        if data is not None:
+            model = make_model(model, seed=abs(self.seed)).for_search().fit(data)
+        self._model = _searching(model)
         self.data = data = model.data
-        if not isinstance(seed, int | np.integer):
-            raise AtrbmError(f"seed must be a whole number, not {seed!r}")
-        self.seed, self.user = int(seed), None if user is None else str(user)
         self._key = keys.derive(self.seed, self.user, "search")
 
         own = self._own_ratings()
@@ -65,7 +74,8 @@ class Search:
 
     @model.setter
     def model(self, model: Model) -> None:
-        if not _fitted(model).data.items.index.equals(self.data.items.index):
+        model = _searching(model)
+        if not model.data.items.index.equals(self.data.items.index):
             raise AtrbmError("the new model was fitted to other items than this search")
         self._model, self._memories = model, [None]
 
@@ -101,12 +111,12 @@ class Search:
         return self._frame(pages[-1].scores if pages else {})
 
     def query(self, n: int = 10) -> Query:
-        """What the model would be asked for the next page."""
+        """What the model would be asked for the next page, of `n` items."""
         self._replay()
         return self._query(self._log, n, self._memories[-1])
 
     def ask(self, n: int = 10) -> pd.DataFrame:
-        """The next page: item_id, title and score, best first. Empty once the pool has run out."""
+        """The next `n` items: item_id, title and score, best first. Empty once the pool is."""
         if isinstance(n, bool) or not isinstance(n, int | np.integer) or n < 1:
             raise AtrbmError(f"a page needs a positive whole number of items, not {n!r}")
         query = self.query(int(n))
@@ -121,7 +131,7 @@ class Search:
         return self._frame(scores)
 
     def tell(self, ratings: Mapping[str, float]) -> None:
-        """Rate any items, shown or not. Leave out those you skip; a second rating replaces one."""
+        """Give `ratings` by item id, of items shown or not. A second rating replaces the first."""
         self._log.append(Told(self._checked(ratings)))
 
     def undo(self) -> dict[str, float]:
@@ -138,7 +148,7 @@ class Search:
         return dict(event.ratings) if isinstance(event, Told) else {}
 
     def save(self, path: str | Path, overwrite: bool = False) -> None:
-        """Write the search as JSON, whole or not at all.
+        """Write the search to `path` as JSON, whole or not at all.
 
         An existing file is replaced only if this search wrote or loaded it and nobody has changed
         it since, or with `overwrite`.
@@ -161,8 +171,8 @@ class Search:
 
     @classmethod
     def load(cls, path: str | Path, model: Model) -> Self:
-        """Resume a saved search. The model may differ from the one that it was saved with."""
-        _fitted(model)
+        """Resume the search saved at `path`, with a fitted `model` that may differ from its own."""
+        _searching(model)
         file = Path(path).expanduser()
         state = saved.read(file)
         try:
@@ -263,7 +273,6 @@ def _pages(log: list[Asked | Told]) -> list[Asked]:
     return [event for event in log if isinstance(event, Asked)]
 
 
-def _fitted(model: Model) -> Model:
-    if not (isinstance(model, Model) and hasattr(model, "data")):
-        raise AtrbmError("a search needs a fitted model: atrbm.make_model(name).fit(data)")
-    return model
+def _searching(model: Model) -> Model:
+    check_fitted(model)
+    return model.for_search()

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from atrbm.data import Dataset
-from atrbm.model import Model, Query, Ranking
+from atrbm.models.interface import Model, Query, Ranking
 from atrbm.search.hybrid import features
 from atrbm.search.hybrid.reach import Reach
 from atrbm.search.hybrid.taste import Opinion, Taste
@@ -38,12 +38,12 @@ class Hybrid(Model):
     stars = "own"
     seeded = False
     weights: Mapping[str, float] = WEIGHTS
-    without: frozenset[str] = frozenset()  # for ablation: blocks, signals, "dislikes", "answers"
+    without: tuple[str, ...] = ()  # for ablation: blocks, signals, "dislikes", "answers"
 
     def learn(self, data: Dataset) -> None:
         content = {"tags": features.tags(data), "years": features.years(data)}
         self.taste = Taste(data, content)
-        self.reach = Reach(data, self.liked_rows(), content)
+        self.reach = Reach(data, self.like_matrix(), content)
 
     def rank(self, queries: Sequence[Query]) -> list[Ranking]:
         return [self._answer(query) for query in queries]

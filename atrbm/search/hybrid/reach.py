@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 from scipy import sparse
 
+from atrbm.baselines.ease import ease
 from atrbm.data import Dataset
-from atrbm.linear import ease
 from atrbm.search.hybrid.features import Features, by_item, normalised, posterior
 
 HEAD, EASE_RIDGE = 3000, 300  # EASE covers only this many of the most liked items
@@ -18,17 +18,18 @@ USUALLY_KNOWN, NOISE = 0.3, 6.0  # of the items shown
 class Reach:
     """Each method gives a number for every item of the catalogue."""
 
-    def __init__(self, data: Dataset, liked: np.ndarray, content: Mapping[str, sparse.csr_array]):
+    def __init__(
+        self, data: Dataset, likes: sparse.csr_array, content: Mapping[str, sparse.csr_array]
+    ):
         users = data.user_codes
         self.counts = np.bincount(data.item_codes, minlength=len(data.items))
         self.damping = (np.bincount(users) + 20.0) ** (-SHARPNESS / 2)
         self.raters = Features(users=by_item(data, users, np.ones(len(users))))
 
-        likes = by_item(data, users, liked.astype(float))
-        self.head = np.lexsort([data.item_hashes, -likes.sum(axis=1)])[:HEAD]
+        self.head = np.lexsort([data.item_hashes, -likes.sum(axis=0)])[:HEAD]
         self.place = np.full(len(data.items), -1)
         self.place[self.head] = np.arange(len(self.head))
-        self.weights = ease(likes[self.head].T.tocsr(), EASE_RIDGE).astype("f4", order="C")
+        self.weights = ease(likes[:, self.head], EASE_RIDGE).astype("f4", order="C")
 
         # Each rating lies in two sittings, which overlap by half.
         position = np.arange(len(users)) - np.searchsorted(users, users)

@@ -1,0 +1,1 @@
+"""Restricted Boltzmann machines for collaborative filtering (Salakhutdinov et al., ICML 2007)."""

@@ -1,0 +1,73 @@
+"""What every reader returns: raw cells that remember where they came from."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from numpy.typing import ArrayLike
+
+from atrbm.errors import AtrbmError
+
+MAX_ROWS = 100_000_000
+BATCH = 256
+
+Row = tuple[int, Sequence[str]]  # a line number and its cells
+
+
+@dataclass
+class RawTable:
+    """Columns under our names (user, item, rating, …), indexed by line number."""
+
+    cells: pd.DataFrame
+    origin: str  # the file's name, without its folder
+    unit: str = "line"
+    left_out: Counter[str] = field(default_factory=Counter)
+    details: list[str] = field(default_factory=list)  # how the file was understood
+    headers: dict[str, str] = field(default_factory=dict)  # our name → the file's own
+    open_ended: bool = False  # the file stops in a time, with no line break after it
+
+    def refuse(self, bad: ArrayLike, column: str, problem: str) -> None:
+        """Raise for the first row where the mask `bad` is set, naming file, line and value."""
+        rows = np.flatnonzero(np.asarray(bad))
+        if len(rows):
+            where = f"{self.origin}, {self.unit} {self.cells.index[rows[0]]}"
+            value = show(self.cells[column].iloc[rows[0]])
+            more = f" ({len(rows) - 1:,} more like it)" if len(rows) > 1 else ""
+            raise AtrbmError(f"{where}: {column} {value} {problem}{more}")
+
+
+def show(value: object, width: int = 60) -> str:
+    """A value in quotes, on one short line."""
+    text = str(value)
+    return repr(text if len(text) <= width else text[:width] + "…")
+
+
+def check_rows(count: int, origin: str) -> None:
+    if count > MAX_ROWS:
+        raise AtrbmError(f"{origin} is past the limit of {MAX_ROWS:,} rows; take a part of it")
+
+
+def collect(rows: Iterable[Row], positions: dict[str, int], origin: str) -> pd.DataFrame:
+    """The cells at `positions` as Arrow text; in batches, so that few Python strings are alive."""
+    rows, count = iter(rows), 0
+    lines = [np.empty(0, np.int64)]
+    chunks: dict[str, list[pa.Array]] = {name: [] for name in positions}
+    while batch := list(islice(rows, BATCH)):
+        check_rows(count := count + len(batch), origin)
+        lines.append(np.array([line for line, _ in batch]))
+        for name, at in positions.items():
+            try:
+                chunks[name].append(pa.array([cells[at] for _, cells in batch], pa.large_string()))
+            except UnicodeEncodeError as error:  # JSON can spell half of a character
+                line = next(line for line, cells in batch if cells[at] == error.object)
+                problem = f"{name} {show(error.object)} is not valid text"
+                raise AtrbmError(f"{origin}, line {line}: {problem}") from error
+    columns = {
+        name: pd.array(pa.chunked_array(chunks.pop(name), pa.large_string()), dtype="str")
+        for name in positions
+    }
+    return pd.DataFrame(columns, index=np.concatenate(lines))

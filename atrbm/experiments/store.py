@@ -1,0 +1,116 @@
+"""Finished results, each under a name that says exactly which code and input made it."""
+
+import hashlib
+import os
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache
+from importlib import metadata
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from atrbm.data import Dataset
+from atrbm.files import replacing
+from atrbm.models.own_files import ModelFile, file_of, unchanged
+
+LIBRARIES = ("numpy", "scipy", "pandas", "numba", "jax", "optax", "implicit", "scikit-surprise")
+PIECE = re.compile(r"atrbm-[0-9a-f]{32}\.parquet")
+
+
+class Name(NamedTuple):
+    """What a task is, to any process."""
+
+    digest: str  # of the code, the libraries' versions and the task
+    code: str  # the digest of the package
+    model_files: list[ModelFile]
+
+    def is_current(self) -> bool:
+        """Whether the users' files are still as they were loaded."""
+        return all(file.is_current() for file in self.model_files)
+
+    def files_read(self) -> dict[str, str]:
+        """Every file that the users' models have read, with its digest."""
+        return {path: digest for file in self.model_files for path, digest in file.read.items()}
+
+
+@dataclass(frozen=True)
+class Store:
+    """A folder of pieces. It may hold other files, which are never touched."""
+
+    folder: Path
+
+    def read(self, name: Name) -> pd.DataFrame | None:
+        """A stored result; None if it is missing or damaged, or a file behind it has changed."""
+        with suppress(OSError, ValueError, KeyError):
+            result = pd.read_parquet(self._path(name), page_checksum_verification=True)
+            if unchanged(result.attrs.pop("files")):
+                return result
+        return None
+
+    def write(self, name: Name, result: pd.DataFrame, files: dict[str, str]) -> None:
+        """Keep a result, with the digests of the users' files behind it."""
+        piece = result.copy(deep=False)
+        piece.attrs["files"] = files
+        with replacing(self._path(name)) as partial:
+            piece.to_parquet(partial, write_page_checksum=True)
+
+    def clear(self) -> None:
+        """Delete the pieces."""
+        for path in self.folder.glob("*"):
+            if PIECE.fullmatch(path.name):
+                path.unlink()
+
+    def _path(self, name: Name) -> Path:
+        return self.folder / f"atrbm-{name.digest[:32]}.parquet"
+
+
+class _Unnamed(Exception):
+    """Part of a task exists only in this process."""
+
+
+def name_of(task: object, code: str) -> Name | None:
+    """None if the task holds anything but plain values, data, and classes from files on disk."""
+    files: list[ModelFile] = []
+    try:
+        text = repr((code, versions(), _plain(task, files)))
+    except (_Unnamed, RecursionError):
+        return None
+    name = Name(hashlib.sha256(text.encode()).hexdigest(), code, files)
+    return name if name.is_current() else None
+
+
+@cache
+def versions() -> dict[str, str]:
+    """Of the installed libraries that results depend on."""
+    found = {}
+    for name in LIBRARIES:
+        with suppress(metadata.PackageNotFoundError):
+            found[name] = metadata.version(name)
+    return found
+
+
+def _plain(value: Any, files: list[ModelFile]) -> Any:
+    """`value` in a form whose repr is complete, and the same in every process."""
+    kind = type(value)
+    if value is None or kind in (bool, int, float, str):
+        return value
+    if kind in (list, tuple):
+        return kind(_plain(part, files) for part in value)
+    if kind is dict:
+        return {"dict": _plain(list(value.items()), files)}
+    if kind is Dataset:
+        return value.name, value.digest
+    if kind is np.ndarray and value.dtype != object:
+        return value.dtype.str, value.shape, hashlib.sha256(value.tobytes()).hexdigest()
+    if file := file_of(value):
+        if file not in files:
+            files.append(file)
+        home = (str(file.path), os.getcwd())  # the file may open others by relative paths
+        return home, kind.__name__, _plain(vars(value), files)
+    if kind.__module__.startswith("atrbm.") and hasattr(value, "__dict__"):
+        return kind.__module__, kind.__name__, _plain(vars(value), files)
+    raise _Unnamed

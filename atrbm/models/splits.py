@@ -1,0 +1,138 @@
+"""The paper's protocols: each user's ratings split by time, and a model asked step by step."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from atrbm.data import Dataset
+from atrbm.errors import unknown
+from atrbm.keys import derive, lottery
+from atrbm.models.interface import Model, Query, Ranking, checked_scores, likes
+from atrbm.settings import Settings
+
+PROTOCOLS = ("ranking", "search", "history")
+MOST_CASES, MOST_BYTES = 400, 2**28  # in one call of `rank`: users × runs, and their RBMs' size
+_TIMELINES: WeakKeyDictionary[Dataset, dict] = WeakKeyDictionary()  # every run needs them again
+
+
+class Cuts(NamedTuple):
+    """Places in one user's ratings, counted from the oldest."""
+
+    training: int  # a shared model trains on so many
+    seen: list[int]  # each step's query holds so many
+    held_out: int  # the rest are ranked
+
+
+class Case(NamedTuple):
+    """One user in one run."""
+
+    run: int
+    known: Query  # with every rating that will arrive
+    seen: list[int]  # how many of them each step is given
+    ratings: np.ndarray  # of the candidates; these only ever score a list
+    liked: np.ndarray
+
+    def query(self, step: int, memory: Any = None) -> Query:
+        """What the model is told at this step."""
+        known, n = self.known, self.seen[step]
+        history = (known.items[:n], known.ratings[:n], known.times[:n])
+        return Query(*history, known.candidates, known.key, known.user, known.count, step, memory)
+
+
+@dataclass(frozen=True)
+class Protocol:
+    """ranking: Table II. search: Table III. history: the search's pool, with no new ratings."""
+
+    kind: str
+    settings: Settings
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if self.kind not in PROTOCOLS:
+            raise unknown("protocol", self.kind, PROTOCOLS)
+
+    def cuts(self, n: int) -> Cuts:
+        """Where a user's `n` ratings are cut."""
+        if self.kind == "ranking":
+            early = n * 70 // 100
+            return Cuts(early, [early], early)
+        history, half = n * 20 // 100, n // 2
+        if self.kind == "history":
+            return Cuts(history, [history], half)
+        parts, seen = self.settings.generations, []
+        for arrived in range(1, parts + 1):
+            percent_times_parts = 20 * parts + 30 * arrived  # whole numbers round alike everywhere
+            seen.append(n * percent_times_parts // (100 * parts))
+        return Cuts(history, seen, half)
+
+    def timeline(self, data: Dataset, user: str) -> np.ndarray:
+        """The user's rows of `data.ratings`, oldest first; equal times in a seeded shuffle."""
+        known = _TIMELINES.setdefault(data, {})
+        if (self.seed, user) not in known:
+            code = data.users.get_loc(user)
+            rows = np.arange(*data.user_codes.searchsorted([code, code + 1]))
+            tickets = lottery(derive(self.seed, user), data.item_hashes[data.item_codes[rows]])
+            known[self.seed, user] = rows[np.lexsort([tickets, data.times[rows]])]
+        return known[self.seed, user]
+
+    def training_data(self, data: Dataset, users: Sequence[str]) -> Dataset:
+        """Everyone else's ratings, and the early part of these users'."""
+        keep = np.ones(len(data.ratings), bool)
+        for user in users:
+            rows = self.timeline(data, user)
+            keep[rows[self.cuts(len(rows)).training :]] = False
+        return data.select(keep)
+
+    def cases(self, data: Dataset, user: str, runs: Sequence[int]) -> Iterator[Case]:
+        """The user's case in each of these runs. Runs differ by seed, and not by split."""
+        rows = self.timeline(data, user)
+        items, ratings, times = data.item_codes[rows], data.stars[rows], data.times[rows]
+        _, seen, cut = self.cuts(len(rows))
+        pool, truth, liked = items[cut:], ratings[cut:], likes(ratings, data, self.settings)[cut:]
+        if self.settings.pool == "catalogue":
+            unrated = np.setdiff1d(np.arange(len(data.items)), items)
+            pool, liked = np.append(pool, unrated), np.pad(liked, (0, len(unrated)))
+            truth = np.append(truth, np.full(len(unrated), np.nan))
+        # Copies: a slice would lead back to the held-out ratings, and a model might change it.
+        for run in runs:
+            history = (items[:cut].copy(), ratings[:cut].copy(), times[:cut].copy())
+            key = derive(self.seed, run, user)
+            order = lottery(key, data.item_hashes[pool]).argsort()
+            known = Query(*history, pool[order], key, user, self.settings.top_n)
+            yield Case(run, known, seen, truth[order], liked[order])
+
+    def batch_size(self, data: Dataset) -> int:
+        """How many cases fit in memory at once, each with two RBMs and its candidates."""
+        each = 24 * len(data.tag_names) ** 2
+        if self.settings.pool == "catalogue":
+            each += 64 * len(data.items)
+        return int(np.clip(MOST_BYTES // (each + 1), 1, MOST_CASES))
+
+    def batches(
+        self, data: Dataset, users: Sequence[str], runs: Sequence[int]
+    ) -> Iterator[list[Case]]:
+        """Every case of these users and runs, as many at a time as fit in memory."""
+        size, batch = self.batch_size(data), []
+        for user in users:
+            for case in self.cases(data, user, runs):
+                batch.append(case)
+                if len(batch) == size:
+                    yield batch
+                    batch = []
+        if batch:
+            yield batch
+
+
+def generations(model: Model, cases: Sequence[Case]) -> Iterator[list[Ranking]]:
+    """Algorithm 1's loop: for each step, the model's answers to all cases."""
+    memories: list[Any] = [None] * len(cases)
+    for step in range(len(cases[0].seen)):
+        queries = [case.query(step, memory) for case, memory in zip(cases, memories, strict=True)]
+        rankings = model.rank(queries)
+        for query, ranking in zip(queries, rankings, strict=True):
+            checked_scores(ranking.scores, len(query.candidates), model, "rank")
+        yield rankings
+        memories = [ranking.memory for ranking in rankings]

@@ -1,0 +1,97 @@
+"""Lays out the fused kernel's input and workspace, and calls it on the CPU or the GPU."""
+
+import importlib.util
+import math
+import sys
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from atrbm.errors import AtrbmError
+from atrbm.rbm import backend as backends
+from atrbm.rbm import counter
+from atrbm.rbm.backend import Array
+from atrbm.rbm.kernels import RBM
+from atrbm.rbm.training import Training
+
+
+def train_chunk(
+    Xs: Sequence[Array], seeds: np.ndarray, plan: Training, dtype: str, xp: ModuleType, gpu: bool
+) -> RBM:
+    """One call of the kernel. Returns the parameters, with the models as their first axis."""
+    n, m = Xs[0].shape[1], plan.hidden
+    rows = [X.shape[0] for X in Xs]
+    batch = max(1, min(plan.batch_size, max(rows)))
+    teams = min(len(Xs), 2048) if gpu else 1
+    momenta = [plan.momentum_in(epoch) for epoch in range(plan.epochs + 1)]
+    out = xp.empty((len(Xs), n + 1, m + 1), dtype)
+
+    def workspace(height: int, length: int) -> Array:
+        """Whole tiles of aligned rows. An odd number of vectors spreads rows over the cache."""
+        lanes = 128 // out.itemsize
+        vectors = math.ceil(length / lanes)
+        if vectors % 2 == 0:
+            vectors += 1
+        shape = (teams, 4 * math.ceil(height / 4), vectors * lanes)
+        flat = xp.zeros(math.prod(shape) + lanes, dtype)
+        skip = 0 if gpu else -flat.ctypes.data % 128 // out.itemsize
+        return flat[skip : skip + math.prod(shape)].reshape(shape)
+
+    kernel = _kernel(gpu)  # a thread takes about 200 registers, so a block holds at most 256
+    if gpu:
+        kernel = kernel[teams, (32, 4 if m < 64 else 8)]
+    kernel(
+        out,
+        xp.asarray(seeds),
+        xp.asarray(np.cumsum([0, *rows])),
+        *_sparse_rows(Xs, dtype, xp),
+        xp.asarray(counter.INITIAL_WEIGHTS, dtype),
+        xp.asarray(momenta, dtype),
+        batch,
+        float(plan.rate),
+        bool(plan.gaussian),
+        bool(plan.sample_hidden),
+        *(workspace(n + 1, m + 1) for _ in ("weights", "speed")),
+        workspace(batch, m + 1),
+        workspace(m + 1, batch),
+        workspace(n + 1, batch),
+        xp.zeros((teams, max(rows) + 1), "int64"),
+        xp.zeros((teams, batch, 2), "int64"),
+        xp.zeros((teams, batch * (n + 1) + 1), "int32"),
+        xp.ones(batch * (n + 1), dtype),
+    )
+    return RBM(out[:, :-1, :-1], out[:, :-1, -1], out[:, -1, :-1])
+
+
+def _sparse_rows(Xs: Sequence[Array], dtype: str, xp: ModuleType) -> tuple[Array, Array, Array]:
+    """All rows in CSR form, each ending in the unit that is always on."""
+    home = backends.namespace(Xs[0])
+    X = home.concatenate([X.toarray() if hasattr(X, "toarray") else X for X in Xs])
+    X = xp.asarray(X if home is xp else backends.to_host(X))
+    n = X.shape[1]
+    on = xp.ones((len(X), n + 1), bool)
+    on[:, :n] = X != 0
+    where = xp.flatnonzero(on)
+    row = where // (n + 1)
+    units = (where - row * (n + 1)).astype("int32")
+    ends = xp.flatnonzero(units == n)
+    values = X.take(xp.minimum(where - row, X.size - 1)).astype(dtype)
+    values[ends] = 1
+    if not xp.isfinite(values).all():
+        raise AtrbmError("an RBM's input holds NaN or infinity")
+    return xp.concatenate([xp.zeros(1, "int64"), ends + 1]), units, values
+
+
+@cache
+def _kernel(gpu: bool) -> Any:
+    if not gpu:
+        return importlib.import_module("atrbm.rbm.fast.fused").train
+    source = Path(__file__).with_name("fused.py")
+    spec: Any = importlib.util.spec_from_file_location("atrbm.rbm.fast.fused_cuda", source)
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module.train

@@ -1,0 +1,1 @@
+"""`atrbm reproduce`: runs the notebooks, and publishes what they make."""

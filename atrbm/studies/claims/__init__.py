@@ -1,0 +1,1 @@
+"""Notebook 07: which of the paper's claims hold."""

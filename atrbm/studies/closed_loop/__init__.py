@@ -1,0 +1,1 @@
+"""Notebook 09: recorded users search with each model."""

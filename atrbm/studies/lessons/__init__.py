@@ -1,0 +1,1 @@
+"""Notebooks 01–04: the user whom they follow, and their pictures."""

@@ -1,0 +1,1 @@
+"""Notebook 08: how well the collaborative RBMs predict ratings."""
