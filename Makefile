@@ -3,7 +3,7 @@ BACKEND ?= numpy
 BIN     := .venv/bin
 RUN     := $(if $(filter cupy,$(BACKEND)),.venv/with-gpu,.venv/with-base)
 
-.PHONY: paper all install test lint bench notebooks
+.PHONY: paper all install test quick lint bench notebooks
 
 paper: $(RUN)  # Tables II-III and Figs. 1-4
 	$(BIN)/atrbm reproduce --out figures --backend $(BACKEND) $(ARGS)
@@ -15,6 +15,9 @@ install: $(RUN)
 
 test: $(RUN) .venv/with-test
 	$(BIN)/pytest --nbval notebooks tests
+
+quick: $(RUN) .venv/with-test  # the tests that take under a minute together
+	$(BIN)/pytest -m "not slow" tests
 
 lint: .venv/with-lint
 	$(BIN)/ruff check .

@@ -27,6 +27,7 @@ def has_real_data():
 def pytest_configure(config):
     config.option.nbval_current_env = True
     config.addinivalue_line("markers", "real_data: needs ml-latest-small and cds-20core")
+    config.addinivalue_line("markers", "slow: left out of `make quick`")
 
 
 def pytest_collectstart(collector):

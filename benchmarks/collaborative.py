@@ -17,9 +17,9 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 import atrbm
-from atrbm.studies.ratings.experiment import CORE, Splits
 from atrbm.collaborative.ratings import Ratings
 from atrbm.collaborative.training import train
+from atrbm.studies.ratings.experiment import CORE, Splits
 
 SHAPES = {1_000_000: (6_000, 3_700), 10_000_000: (70_000, 10_700)}  # users, items: MovieLens's
 HELD_OUT = 50_000

@@ -27,6 +27,28 @@ def growth(users: int) -> None:
     print(f"  peak memory {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024:.0f} MB")
 
 
+class Sharper(atrbm.AtRBM):
+    gain: float = 5.0
+
+    def attention_weights(self, items):
+        return self.gain * super().attention_weights(items)
+
+
+def comparisons(data: atrbm.Dataset) -> None:
+    for label, models in {
+        "five named tag models": ["AtRBM", "RBM", "RBMEDA", "AtRBM(epochs=5)", "TagCosine"],
+        "five variants defined in this process": [Sharper(gain=gain) for gain in range(5)],
+        "AtRBM and a variant tuned over three values": [
+            "AtRBM",
+            atrbm.tuned(Sharper, gain=[1, 2, 5]),
+        ],
+        "AtRBM by the array code": ["AtRBM(engine='arrays')"],
+    }.items():
+        start = perf_counter()
+        atrbm.compare(data, models)
+        print(f"compare, {label}: {perf_counter() - start:.1f} s", flush=True)
+
+
 if __name__ == "__main__":
     for name, arguments in (("import atrbm", "-c"), ("atrbm --help", "-m")):
         command = [sys.executable, arguments, *([name] if arguments == "-c" else name.split())]
@@ -34,5 +56,6 @@ if __name__ == "__main__":
     growth(600)
     growth(6000)
     movielens = atrbm.load("ml-latest-small")
+    comparisons(movielens)
     timed("Table II's RBM and AtRBM", movielens, 1, "ranking", ["RBM", "AtRBM"])
     timed("Table III", movielens, 200, "search", TABLE3)

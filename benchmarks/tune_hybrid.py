@@ -10,10 +10,10 @@ import numpy as np
 from scipy import optimize, special
 
 import atrbm
-from atrbm.studies.closed_loop.experiment import ClosedLoop
-from atrbm.studies.closed_loop.people import ROUNDS, Person
 from atrbm.experiments.experiment import Experiment
 from atrbm.search.hybrid import WEIGHTS, Hybrid
+from atrbm.studies.closed_loop.experiment import ClosedLoop
+from atrbm.studies.closed_loop.people import ROUNDS, Person
 
 BEST, PAGE, RIDGE = 300, 7, 5.0
 

@@ -5,13 +5,14 @@ import pandas as pd
 import pytest
 
 import atrbm
-from atrbm.experiments import as_printed, sensitivity
-from atrbm.studies.claims.verdicts import Claims
+from atrbm.experiments.evaluation import METRICS
 from atrbm.experiments.experiment import Experiment
-from atrbm.experiments.protocol import METRICS
-from atrbm.experiments.statistics import paired, verdict
+from atrbm.experiments.statistics import judged, paired
+from atrbm.studies.claims import as_printed, sensitivity
+from atrbm.studies.claims.verdicts import Claims
 
 
+@pytest.mark.slow
 def test_two_copies_of_a_model_differ_about_five_times_in_a_hundred():
     scores = Experiment(atrbm.load("simulated"), n_runs=600).scores(
         "ranking", ["Random"], "random:40"
@@ -24,7 +25,11 @@ def test_two_copies_of_a_model_differ_about_five_times_in_a_hundred():
 
 def test_a_verdict_needs_both_the_test_and_the_interval():
     cases = [(0.1, 0.2, 0.01), (-0.2, -0.1, 0.01), (0.1, 0.2, 0.2), (-0.1, 0.2, 0.01)]
-    assert [verdict(*case) for case in cases] == ["holds", "does not hold", *["undecided"] * 2]
+    effects = pd.DataFrame(cases, columns=["low", "high", "p"])
+    assert judged(effects).verdict.tolist() == ["better", "worse", "undecided", "undecided"]
+    close = effects.assign(p=0.02)  # four such tests in one family are not enough
+    assert set(judged(close).verdict) == {"undecided"}
+    assert judged(close, families=pd.Series([0, 0, 1, 1])).verdict[0] == "better"
     assert paired([0, 0, 0]).p == paired([1]).p == 1
 
 
@@ -58,6 +63,7 @@ def test_planted_effects_are_found_and_the_worst_rival_decides():
     assert verdicts_when({"Random": 0.4, "AtRBM": 0.5}).verdict["1"] == "undecided"
 
 
+@pytest.mark.slow
 def test_every_alternative_reading_changes_a_result():
     data = atrbm.load("simulated")
     half_stars = data.ratings.assign(rating=data.ratings.rating - 0.5 * (data.ratings.index % 2))

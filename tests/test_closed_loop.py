@@ -8,11 +8,13 @@ import pytest
 import atrbm
 from atrbm import Dataset
 from atrbm.data import simulate
-from atrbm.experiments import closed_loop, closed_loop_play
-from atrbm.studies.closed_loop.experiment import ClosedLoop, mean_by, summarise
-from atrbm.studies.closed_loop.people import Arm, Person, play
 from atrbm.experiments.experiment import Experiment
-from atrbm.report import closed_loop as report
+from atrbm.studies.closed_loop import experiment as closed_loop
+from atrbm.studies.closed_loop import report
+from atrbm.studies.closed_loop.experiment import ClosedLoop, against_hybrid, mean_by
+from atrbm.studies.closed_loop.people import Arm, Person, Rounds
+
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(scope="module")
@@ -35,7 +37,7 @@ def test_nobody_is_both_scored_and_tuned_on(loop):
         assert sorted(user for fold in one.folds for user in fold) == sorted(scored)
 
 
-def test_models_see_only_the_history_and_the_answers_to_their_pages(loop, monkeypatch):
+def test_models_see_only_the_history_and_the_answers_to_their_pages(loop):
     queries, trained = [], []
 
     class Spy(atrbm.Model):
@@ -45,7 +47,6 @@ def test_models_see_only_the_history_and_the_answers_to_their_pages(loop, monkey
             queries.append(query), trained.append(self.data)
             return -query.candidates
 
-    monkeypatch.setattr(closed_loop_play, "make_model", lambda *_: Spy())
     data, user = loop.data, loop.groups[0][0]
     rows = loop.protocol.timeline(data, user)
     items, liked = data.item_codes[rows], data.ratings.rating.to_numpy()[rows] >= 4
@@ -54,7 +55,7 @@ def test_models_see_only_the_history_and_the_answers_to_their_pages(loop, monkey
     for pool, candidates in (("shortlist", items[len(items) // 2 :]), ("catalogue", outside)):
         for start, known in (("history", history), ("nothing", [])):
             queries.clear()
-            result = play(data, loop.protocol, [user], 3, [Arm("Spy", "Spy", pool, start)])
+            result = Rounds(data, loop.protocol, [user], 3, [Arm("Spy", Spy(), pool, start)]).run()
             pages = np.sort(candidates)[:15].reshape(5, 3)
             assert result.liked.tolist() == np.isin(pages, items[liked]).mean(axis=1).tolist()
             assert set(queries[0].candidates) == set(candidates)
@@ -72,12 +73,12 @@ def test_the_oracle_shows_every_liked_item_first():
 
 def test_the_chosen_setting_is_the_best_on_the_tuning_users(loop):
     for _, tried in loop.tuning.groupby(["algorithm", "pool"]):
-        assert tried.liked[tried.chosen].item() >= tried.liked.max() - closed_loop.MARGIN
-    assert loop.tuning.liked.nunique() > 6
+        assert tried.score[tried.chosen].item() >= tried.score.max() - closed_loop.MARGIN
+    assert loop.tuning.score.nunique() > 6
 
 
 def test_planted_tastes_are_found_and_every_ablation_changes_something(scores):
-    summary = summarise(scores).set_index(["start", "pool", "algorithm"]).sort_index()
+    summary = against_hybrid(scores).set_index(["start", "pool", "algorithm"]).sort_index()
     for pool in closed_loop.POOLS:
         rows = summary.loc["history", pool]
         assert rows.high["Random"] < 0 < rows.low["Oracle"]
@@ -96,26 +97,26 @@ def test_intervals_are_paired():
         for user, share in enumerate(level)
     ]
     columns = ["dataset", "algorithm", "pool", "start", "user", "round", "liked"]
-    best = summarise(pd.DataFrame(rows, columns=columns)).query("best_peer").squeeze()
+    best = against_hybrid(pd.DataFrame(rows, columns=columns)).query("best_peer").squeeze()
     assert best.algorithm == "SVD"
-    assert [best.low, best.difference, best.high] == pytest.approx([-0.05] * 3)
+    assert [best.low, best.effect, best.high] == pytest.approx([-0.05] * 3)
 
 
-def test_the_report_labels_hybrid_as_ours_and_the_data_as_generated(scores, tmp_path):
-    summary = summarise(scores)
+def test_the_report_labels_hybrid_as_ours_and_the_data_as_simulated(scores):
+    summary = against_hybrid(scores)
     for kind in report.TITLES:
-        text = report.table(summary, kind, tmp_path).markdown()
-        assert "hybrid (ours)" in text and "generated data" in text and "measured" not in text
-    report.curves(mean_by(scores, "round"), "history", tmp_path)
-    report.ablation(summary, tmp_path)
+        text = report.table(summary, kind).markdown()
+        assert "hybrid (ours)" in text and "(simulated)" in text and "measured" not in text
+    drawn = report.curves(mean_by(scores, "round"), "history").axes[0].lines
+    assert [line.get_label() for line in drawn] == ["hybrid (ours)", "AtRBM", "EASE", "Random"]
+    assert len(report.ablation(summary).axes[0].get_yticklabels()) == 10
     plt.close("all")
-    assert len(list(tmp_path.glob("closed_loop*.p??"))) == 4
-    assert "The best peer, EASE" in report.findings(summary)
+    assert "The best peer, EASE" in report.findings(summary)[0]
 
 
 @pytest.mark.parametrize("algorithms", [["AtRBM", "EASE"], ["Random"]])
 def test_a_tiny_data_set_without_tags_or_times_runs(algorithms):
     ratings = simulate(users=2, items=60, mean_ratings=20).ratings.drop(columns="timestamp")
     loop = ClosedLoop(Experiment(Dataset.from_frames(ratings)), None, algorithms)
-    summary = summarise(loop.scores())
+    summary = against_hybrid(loop.scores())
     assert "AtRBM" not in set(summary.algorithm) and summary.liked.between(0, 1).all()

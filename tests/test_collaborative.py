@@ -8,14 +8,13 @@ import pandas as pd
 import pytest
 
 import atrbm
-from atrbm import AtrbmError, CollaborativeRBM, Query
-from atrbm.data import simulate
-from atrbm.studies.ratings.fits import split
-from atrbm.rbm import backend
-from atrbm.collaborative import Diverged
+from atrbm import AtrbmError, CollaborativeRBM, Diverged, Query
 from atrbm.collaborative.options import VARIANTS, Options
 from atrbm.collaborative.ratings import Ratings
 from atrbm.collaborative.training import DAMPING, Momentum, initial_machine
+from atrbm.data import simulate
+from atrbm.rbm import backend
+from atrbm.studies.ratings.fits import split
 
 
 @pytest.fixture(scope="module")
@@ -170,7 +169,7 @@ def test_a_diverging_fit_raises_and_leaves_no_model(parts, options):
     ("call", "message"),
     [
         (lambda f: CollaborativeRBM("deep"), "unknown variant"),
-        (lambda f: quick(hiden=3), "unknown option 'hiden'"),
+        (lambda f: quick(hiden=3), "unknown parameter 'hiden'"),
         (lambda f: quick(per="film"), "choose from item, user"),
         (lambda f: quick(epochs=2.5), "whole number above 0"),
         (lambda f: quick(dropout=1), "at least 0 and below 1"),

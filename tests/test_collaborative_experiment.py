@@ -1,5 +1,6 @@
 """Notebook 08's splits, blend, verdicts and report."""
 
+import sys
 from dataclasses import replace
 
 import matplotlib.pyplot as plt
@@ -9,10 +10,10 @@ import pytest
 
 from atrbm import AtrbmError, Dataset
 from atrbm.data import simulate
-from atrbm.experiments import ratings
+from atrbm.studies.ratings import experiment as ratings
+from atrbm.studies.ratings import report
 from atrbm.studies.ratings.experiment import BLEND, DEFAULT, GAUSSIAN, PLAIN, TUNED, Splits
-from atrbm.studies.ratings.fits import RBMRow, fit_row, split
-from atrbm.report import ratings as report
+from atrbm.studies.ratings.fits import Fit, RBMRow, split
 
 
 def shortened(row):
@@ -20,7 +21,7 @@ def shortened(row):
     if not isinstance(row, RBMRow):
         return row
     rate = {"learning_rate": 1e6} if row.name == GAUSSIAN else {}
-    return replace(row, options={**row.options, "epochs": 2, "hidden": 8, **rate})
+    return replace(row, model=row.model.updated({"epochs": 2, "hidden": 8, **rate}))
 
 
 ROWS = [shortened(row) for row in ratings.EVERYTHING]
@@ -100,11 +101,20 @@ def test_the_report_says_what_was_measured(splits):
     plt.close("all")
 
 
+def test_without_surprise_its_rows_are_not_run_and_say_why(data, monkeypatch):
+    monkeypatch.setitem(sys.modules, "surprise", None)
+    splits = Splits(data, ROWS, n_runs=1)
+    table = report.score_table(splits.scores, 1, splits.notes, printed=False).markdown()
+    assert "not run, because the library surprise is not installed" in table
+    assert TUNED not in table and "Netflix" not in table and DEFAULT in table
+    assert splits.goals.empty and splits.weights.empty and len(splits.verdicts) == 10
+    assert report.data_table(splits.scores).rows[0][0] == DEFAULT
+
+
 def test_surprise_works_on_another_scale(data):
     wide = Dataset.from_frames(data.ratings.assign(rating=20 * data.ratings.rating), data.items)
     five, hundred = (
-        fit_row(d, ratings.BASELINES[1], 0, "numpy").query("part == 'test'").value
-        for d in (data, wide)
+        Fit(d, ratings.BASELINES[1], 0).run().query("part == 'test'").value for d in (data, wide)
     )
     np.testing.assert_allclose(hundred, 20 * five)
 

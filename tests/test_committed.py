@@ -46,6 +46,7 @@ def test_small_executions_have_the_notebooks_code(path):
     assert sources == [cell.source for cell in code(path)]
 
 
+@pytest.mark.slow
 @pytest.mark.real_data
 def test_committed_tables_match_a_new_run(tmp_path):
     paper = Paper(atrbm.Study(out=tmp_path))
@@ -90,6 +91,7 @@ def examples(path):
 
 
 @each([page for page in PAGES if examples(page)])
+@pytest.mark.slow
 def test_examples_run(path, tmp_path):
     """A block whose first line is `# NAME.py` is saved under that name; the others are run."""
     script = []

@@ -8,8 +8,8 @@ import pytest
 
 import atrbm
 from atrbm.data import simulate
+from atrbm.models.registry import MODELS
 from atrbm.models.splits import Protocol
-from atrbm.models.registry import MODELS, model_class
 
 DATA = simulate(users=64, items=300, mean_ratings=70, tag_share=0.8, seed=1)
 USERS = list(DATA.users[:32])
@@ -18,11 +18,35 @@ CASES = [case for user in USERS for case in PROTOCOL.cases(DATA, user, [0])]
 QUERY = CASES[0].query(0)
 NOTHING = np.zeros(0, int)
 
-pytestmark = pytest.mark.parametrize("name", MODELS)
+
+class Variant(atrbm.AtRBM):
+    """Uses every way in which a variant may differ."""
+
+    gain: float = 3.0
+
+    def learn(self, data):
+        self.fame = np.log1p(self.like_matrix().sum(axis=0))
+
+    def tag_matrix(self, data):
+        return np.column_stack([data.tag_matrix.toarray(), self.fame / self.fame.max()])
+
+    def attention_weights(self, items):
+        return self.gain * super().attention_weights(items)
+
+    def energy(self, items):
+        disliked = self.dislikes.sum(axis=0) / max(len(self.dislikes), 1)
+        return super().energy(items) + items @ disliked
+
+
+SLOW = ["ConvMF", "ATRank"]
+OWN = {"a variant": Variant, "a tuned variant": atrbm.tuned(Variant, gain=[1, 3])}
+NAMES = [pytest.param(name, marks=pytest.mark.slow) if name in SLOW else name for name in MODELS]
+pytestmark = pytest.mark.parametrize("name", [*NAMES, *OWN])
 
 
 def fit(name, data):
-    return atrbm.make_model(name, PROTOCOL.settings).fit(PROTOCOL.training_data(data, USERS))
+    model = atrbm.make_model(OWN.get(name, name), PROTOCOL.settings)
+    return model.fit(PROTOCOL.training_data(data, USERS))
 
 
 @cache
@@ -95,7 +119,7 @@ def test_drives_a_search_to_the_end_of_its_pool(name):
 
 def test_without_tags_it_runs_or_says_why(name):
     bare = atrbm.Dataset.from_frames(DATA.ratings)
-    if model_class(name).needs_tags:
+    if atrbm.make_model(OWN.get(name, name)).needs_tags:
         with pytest.raises(atrbm.AtrbmError, match="needs item tags"):
             fit(name, bare)
     elif name != "ATRank":

@@ -14,7 +14,8 @@ import pandas as pd
 import pytest
 
 from atrbm import AtrbmError
-from atrbm.data import amazon, cache, load, records
+from atrbm.data import cache, load
+from atrbm.data.readers import amazon, records
 from atrbm.data.readers.stream import File
 
 ROWS = [["A1", "000000001X", 5.0, 1_300_000_000], ["A2", "B000000002", 2.0, 1_400_000_000]]

@@ -10,7 +10,8 @@ import pandas as pd
 import pytest
 
 from atrbm import AtrbmError
-from atrbm.data import load, stream, table
+from atrbm.data import load
+from atrbm.data.readers import stream, table
 
 RATINGS = """user,item,rating,time
 ann,007,4.5,2024-01-15

@@ -114,9 +114,10 @@ def test_retries(site):
     [
         (CSV, 404, Unavailable, "HTTP 404"),
         (CSV, (RATINGS[:20], len(RATINGS)), Unavailable, "could not be downloaded"),
-        (CSV, RATINGS[:29], AtrbmError, "wrong checksum"),
-        (GZ, gzip.compress(META)[:-4], AtrbmError, "wrong checksum"),
-        (GZ, b"", AtrbmError, "wrong checksum"),
+        (CSV, RATINGS[:29], Unavailable, "wrong checksum"),
+        (GZ, gzip.compress(META)[:-4], Unavailable, "wrong checksum"),
+        (CSV, b"<html>Sign in to use this network</html>", Unavailable, "a proxy may send"),
+        (GZ, b"", Unavailable, "wrong checksum"),
     ],
     ids=lambda _: "",
 )

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from functools import partial
 
 import numpy as np
 import pytest
@@ -11,7 +12,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 import atrbm
-from atrbm.rbm import Training, backend, fit, fit_many, kernels, many
+from atrbm.rbm import RBM, backend, cd_gradient, fit_many, kernels, many, training
 
 
 def matrices(rows, n, seed=0):
@@ -42,9 +43,42 @@ def cupy():
 )
 def test_fused_kernel_matches_the_definition(rows, n, **plan):
     Xs = [X * (1.25 if plan["gaussian"] else 1) for X in matrices(rows, n)]
-    expected = [fit(X, Training(epochs=7, **plan), seed) for seed, X in enumerate(Xs)]
+    expected = fit_many(Xs, seed=range(len(Xs)), epochs=7, engine="arrays", **plan)
     found = fit_many(Xs, seed=range(len(Xs)), epochs=7, **plan)
     np.testing.assert_allclose(flat(found), flat(expected), atol=1e-11)
+
+
+def test_momentum_and_a_short_last_batch_on_a_worked_example():
+    """A gradient of 1 on three rows, in batches of two: a full step, then half a step."""
+
+    def ones(rbm, v0, sample, training):
+        return RBM(*map(np.ones_like, rbm))
+
+    options = {"epochs": 1, "batch_size": 2, "momentum": 0.5, "learning_rate": 0.1}
+    short, single = fit_many(matrices([3, 1], 2), step=ones, **options)
+    np.testing.assert_allclose(short.hidden_bias, 0.1 + (0.5 * 0.1 + 0.05))
+    np.testing.assert_allclose(single.hidden_bias, 0.1)
+
+
+def test_an_own_step_sees_many_models_at_once_and_a_patched_one_runs(monkeypatch):
+    Xs, shapes = matrices([40, 64, 70, 8], 6), []
+
+    def noting(rbm, v0, sample, training):
+        shapes.append(v0.shape)
+        return cd_gradient(rbm, v0, sample, training)
+
+    np.testing.assert_allclose(
+        flat(fit_many(Xs, epochs=1, step=noting)), flat(fit_many(Xs, epochs=1)), atol=1e-13
+    )
+    assert shapes == [(3, 32, 6), (2, 32, 6), (1, 6, 6), (2, 8, 6)]
+    monkeypatch.setattr(training, "cd_gradient", noting)
+    fit_many(Xs, epochs=1)
+    assert len(shapes) == 8
+
+
+def test_one_momentum_is_the_same_in_every_epoch():
+    Xs = matrices([50], 8)
+    assert np.array_equal(flat(fit_many(Xs, momentum=0.9)), flat(fit_many(Xs, momentum=(0.9, 0.9))))
 
 
 def test_float32_is_float32_and_close():
@@ -54,7 +88,9 @@ def test_float32_is_float32_and_close():
     np.testing.assert_allclose(flat(single), flat(double), atol=1e-4)
 
 
-def test_threads_chunks_and_batch_mates_change_no_bit(monkeypatch):
+@pytest.mark.parametrize("engine", ["fused", "arrays"])
+def test_threads_chunks_and_batch_mates_change_no_bit(monkeypatch, engine):
+    fit_many = partial(atrbm.rbm.fit_many, engine=engine, epochs=6)
     Xs, seeds = matrices(range(1, 120, 4), 20), list(range(30))
     together = flat(fit_many(Xs, seed=seeds, threads=1))
     alone = [fit_many([X], seed=[seed])[0] for X, seed in zip(Xs, seeds, strict=True)]
@@ -87,7 +123,11 @@ def test_training_stays_finite_and_learns_at_1000_tags(gaussian):
         ([np.ones(3)], {}, "same tags"),
         ([np.full((2, 3), np.nan)], {}, "NaN"),
         ([np.ones((2, 3))], {"seed": [1, 2]}, "2 seeds"),
-        ([np.ones((2, 3))], {"batch_size": 0}, "positive"),
+        ([np.ones((2, 3))], {"batch_size": 0}, "above 0"),
+        ([np.ones((2, 3))], {"seed": None}, "seed must be a whole number"),
+        ([np.ones((2, 3))], {"momentum": 1.5}, "momentum must be"),
+        ([np.ones((2, 3))], {"epoch": 1}, "unknown parameter 'epoch'"),
+        ([np.full((2, 3), np.nan)], {"engine": "arrays"}, "NaN"),
         ([np.ones((2, 3))], {"dtype": "int8"}, "float32, float64"),
         ([np.ones((2, 3))], {"backend": "tpu"}, "numpy, cupy"),
         ([np.full((2, 3), 1e307)], {"learning_rate": 100}, "diverged"),
@@ -100,19 +140,19 @@ def test_bad_input_is_refused(Xs, options, message):
 
 SIMULATED_GPU = """
 import numpy as np
-from atrbm.rbm import Training, fit
-from atrbm.rbm.many import train_chunk
+from atrbm.rbm import Training, cd_gradient, training
+from atrbm.rbm.fast.launch import train_chunk
 
 for n, gaussian in [(5, True), (34, False)]:  # the dense path, and the sparse one over two strips
-    plan = Training(3, epochs=1, batch_size=5, gaussian=gaussian)
+    plan, seeds = Training(hidden=3, epochs=1, batch_size=5, gaussian=gaussian), np.array([4, 5])
     Xs = [(np.random.default_rng(rows).random((rows, n)) < 0.3) * 1.0 for rows in (7, 1)]
-    out = train_chunk(Xs, np.array([4, 5]), plan, "float64", np, gpu=True)
-    for X, seed, W in zip(Xs, (4, 5), out):
-        for found, expected in zip((W[:-1, :-1], W[:-1, -1], W[-1, :-1]), fit(X, plan, seed)):
-            np.testing.assert_allclose(found, expected, atol=1e-12)
+    fused = train_chunk(Xs, seeds, plan, "float64", np, gpu=True)
+    for found, expected in zip(fused, training.fit(Xs, seeds, plan, cd_gradient)):
+        np.testing.assert_allclose(found.ravel(), expected.ravel(), atol=1e-12)
 """
 
 
+@pytest.mark.slow
 def test_cuda_path_in_the_simulator():
     environment = os.environ | {"NUMBA_ENABLE_CUDASIM": "1"}
     subprocess.run([sys.executable, "-c", SIMULATED_GPU], env=environment, check=True, timeout=280)
@@ -124,10 +164,9 @@ def test_gpu_matches_cpu(cupy, n, gaussian):
     Xs = matrices([0, 1, 40, 300], n)
     expected, on_device = flat(fit_many(Xs, gaussian=gaussian)), list(map(cupy.asarray, Xs))
     for inputs in (Xs, on_device):
-        found = fit_many(inputs, gaussian=gaussian, backend="cupy")
-        np.testing.assert_allclose(flat(found), expected, atol=1e-9)
-    plan = Training(n, gaussian=gaussian)
-    np.testing.assert_allclose(flat([fit(on_device[2], plan)]), flat([fit(Xs[2], plan)]), atol=1e-9)
+        for engine in ("fused", "arrays"):
+            found = fit_many(inputs, gaussian=gaussian, backend="cupy", engine=engine)
+            np.testing.assert_allclose(flat(found), expected, atol=1e-9)
 
 
 def test_gpu_gives_the_same_lists(cupy):
@@ -142,6 +181,7 @@ def test_gpu_gives_the_same_lists(cupy):
 
 def test_rbm_rows_need_no_notebook_or_baseline_library():
     blocked = "jax optax implicit surprise pooch papermill IPython matplotlib joblib tqdm sklearn"
+    blocked += " threadpoolctl psutil filelock"
     code = f"""
 import sys
 sys.modules.update(dict.fromkeys({blocked.split()}))

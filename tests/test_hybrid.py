@@ -10,8 +10,8 @@ from scipy import sparse
 
 import atrbm
 from atrbm import Dataset, Search
+from atrbm.baselines.ease import ease
 from atrbm.data import simulate
-from atrbm.linear import ease
 from atrbm.search.hybrid import features, reach
 from atrbm.search.hybrid.features import Features, posterior
 

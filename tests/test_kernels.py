@@ -1,6 +1,7 @@
 """The array kernels against enumeration and a worked example."""
 
 from itertools import product
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -45,15 +46,17 @@ def test_gaussian_energy_has_eq_13_as_its_conditional():
 def test_cd_step_against_a_worked_example():
     # v0 = (1, 0) gives h0 = σ(ln 3) = 3/4, and the draw 0.5 turns h on. Then P(v) = (3/4, 1/4),
     # the draws (0.8, 0.2) give v1 = (0, 1), and h1 = σ(−ln 3) = 1/4.
-    rbm = RBM(np.log([[3], [1 / 3]]), np.zeros(2), np.zeros(1))
-    draws = (np.array([[0.5]]), np.array([[0.8, 0.2]]))
-    gradient = cd_gradient(rbm, np.array([[1.0, 0.0]]), draws, Training(1))
+    rbm = RBM(np.log([[[3], [1 / 3]]]), np.zeros((1, 1, 2)), np.zeros((1, 1, 1)))
+    sample = SimpleNamespace(
+        hidden=lambda p: 1.0 * (p > 0.5), visible=lambda p: 1.0 * (p > [0.8, 0.2])
+    )
+    gradient = cd_gradient(rbm, np.array([[[1.0, 0.0]]]), sample, Training(hidden=1))
     np.testing.assert_allclose(np.concatenate(gradient, axis=None), [0.75, -0.25, 1, -1, 0.5])
 
 
 def test_the_step_bound_leaves_twenty_tags_alone():
-    assert Training(24, gaussian=True).rate == Training(400).rate == 0.1
-    assert Training(400, gaussian=True).rate < 0.01
+    assert Training(hidden=24, gaussian=True).rate == Training(hidden=400).rate == 0.1
+    assert Training(hidden=400, gaussian=True).rate < 0.01
 
 
 @pytest.mark.parametrize("key", [0, 1, 2**32 - 1])
@@ -65,8 +68,18 @@ def test_counter_draws_are_uniform_and_independent(key):
         assert abs(np.corrcoef(draws, other)[0, 1]) < 0.015
 
 
+def test_each_draw_of_a_sampler_is_new():
+    sample, half = (
+        counter.Sampler(np.array([1]), 0, np.arange(500)[None]),
+        np.full((1, 500, 9), 0.5),
+    )
+    draws = np.reshape([sample.hidden(half), sample.hidden(half), sample.visible(half)], (3, -1))
+    assert abs(draws.mean(axis=1) - 0.5).max() < 0.03
+    assert abs(np.corrcoef(draws) - np.eye(3)).max() < 0.05
+
+
 def test_every_permutation_is_equally_likely():
-    orders = [counter.permutation(counter.bits(0, key), 3) for key in range(3000)]
+    orders = counter.permutations(counter.bits(0, np.arange(3000)), np.full(3000, 3))
     found, counts = np.unique(orders, axis=0, return_counts=True)
     assert len(found) == 6
     assert stats.chisquare(counts).pvalue > 0.001

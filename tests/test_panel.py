@@ -162,6 +162,7 @@ def run_first_cell(page):
 
 
 @pytest.mark.skipif(not BROWSER, reason="no chromium on PATH: the panel is not tested in a browser")
+@pytest.mark.slow
 def test_in_jupyterlab(tmp_path):
     playwright = pytest.importorskip("playwright.sync_api")
     expect = playwright.expect

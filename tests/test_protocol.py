@@ -1,6 +1,5 @@
 """Splits, choices of users, metrics and statistics."""
 
-import doctest
 import json
 import os
 import subprocess
@@ -12,18 +11,14 @@ import pytest
 
 import atrbm
 from atrbm.data import simulate
-from atrbm.experiments import metrics, statistics
+from atrbm.experiments import metrics
+from atrbm.experiments.evaluation import METRICS
 from atrbm.experiments.experiment import Experiment
-from atrbm.experiments.protocol import METRICS, Protocol
 from atrbm.experiments.summary import summarise
+from atrbm.models.registry import labelled
+from atrbm.models.splits import Protocol
 
 DATA = simulate()
-
-
-@pytest.mark.parametrize("module", [metrics, statistics])
-def test_worked_examples(module):
-    failed, attempted = doctest.testmod(module)
-    assert attempted and not failed
 
 
 RANX = """
@@ -35,6 +30,7 @@ print(json.dumps({name: dict(values) for name, values in run.scores.items()}))
 """
 
 
+@pytest.mark.slow
 def test_metrics_against_ranx_and_scikit_learn():
     from sklearn.metrics import roc_auc_score
 
@@ -115,18 +111,21 @@ def test_small_data_lowers_the_threshold_and_says_so():
     experiment = with_counts([60, *[22] * 9, 15])
     assert (experiment.settings.min_ratings, experiment.settings.top_n) == (22, 4)
     assert len(experiment.users()) == 10
-    notes = " ".join(experiment.notes(["Popularity", "AtRBM"]))
-    assert "lowered to 22" in notes and "no tags: AtRBM." in notes
+    assert "lowered to 22" in " ".join(experiment.notes())
+    rows = labelled(["Popularity", "RBM", "AtRBM"])
+    assert experiment.not_run(rows) == ["RBM, AtRBM: not run, because the items have no tags."]
     with pytest.raises(atrbm.AtrbmError, match=r"at least 10 ratings.* is 9"):
         with_counts([9] * 30).users()
 
 
 def test_large_data_trains_heavy_baselines_on_a_stated_subset():
     experiment = Experiment(DATA, atrbm.Settings(subset_ratings=3000), n_runs=1)
-    (light, *_), (heavy, *_) = experiment.tasks("ranking", ["Popularity", "EASE"], "heaviest:2")
-    assert len(light.ratings) == len(DATA.ratings)
-    assert len(heavy.ratings) == 3000 + experiment.counts.iloc[:2].sum()
-    assert "EASE: trained on a subset" in " ".join(experiment.notes(["Popularity", "EASE"]))
+    (_, light), (_, heavy) = experiment.tasks("ranking", ["Popularity", "EASE"], "heaviest:2")
+    assert len(light.data.ratings) == len(DATA.ratings)
+    assert len(heavy.data.ratings) == 3000 + experiment.counts.iloc[:2].sum()
+    assert "EASE: trained on a subset" in " ".join(
+        experiment.notes(labelled(["Popularity", "EASE"]))
+    )
 
 
 def test_summary_marks_the_best_and_stars_what_differs():

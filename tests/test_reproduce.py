@@ -58,6 +58,8 @@ def earlier(tmp_path):
         ("--set n_runs=0", "whole number"),
         ("--set epochs", "NAME=VALUE"),
         ("--users some", "heaviest:N"),
+        ("--users=", "heaviest:N"),
+        ("--algorithms AtRBM(epoch=5)", "epochs"),
         ("--only 12", "01, 02"),
         ("--model mine.py:Mine", "mine.py does not exist"),
     ],
@@ -68,6 +70,7 @@ def test_bad_input_gets_one_line_that_names_the_choices(arguments, named, tmp_pa
     assert not (tmp_path / "results").exists()
 
 
+@pytest.mark.slow
 def test_cupy_without_a_gpu_is_refused():
     environment = os.environ | {"CUDA_VISIBLE_DEVICES": ""}
     command = [*ATRBM, "reproduce", "--backend", "cupy"]
@@ -76,6 +79,7 @@ def test_cupy_without_a_gpu_is_refused():
     assert "no working GPU" in done.stderr
 
 
+@pytest.mark.slow
 def test_with_no_data_the_notebooks_run_on_simulated_and_say_so(earlier):
     assert atrbm("reproduce", "--offline", *QUICK) == 0
     out = earlier / "simulated"
@@ -91,23 +95,32 @@ def test_with_no_data_the_notebooks_run_on_simulated_and_say_so(earlier):
     assert json.loads((out / "record.json").read_bytes())["data"]["simulated"]["users"] == 120
 
 
+@pytest.mark.slow
 def test_own_data_with_no_tags_or_times_and_an_own_model(tmp_path):
-    (tmp_path / "R&D").mkdir()
+    (tmp_path / "R&D $5_to_$10 映画").mkdir()
     ratings = simulate(users=12, mean_ratings=25).ratings.drop(columns="timestamp")
-    ratings.to_csv("R&D/ratings.csv", index=False, header=["Who", "item", "Stars"])
+    ratings.to_csv("R&D $5_to_$10 映画/ratings.csv", index=False, header=["Who", "item", "Stars"])
     model = "import atrbm\nclass Mine(atrbm.Model):\n    score = lambda self, q: q.candidates\n"
     (tmp_path / "mine.py").write_text(model)
     options = "--columns user=Who --model mine.py:Mine --algorithms Random,BPRMF,AtRBM,IEDA"
-    assert atrbm("reproduce", "R&D", "--only", "04,05,06", *options.split(), *QUICK) == 0
+    assert (
+        atrbm("reproduce", "R&D $5_to_$10 映画", "--only", "04,05,06", *options.split(), *QUICK)
+        == 0
+    )
     assert list(pd.read_csv("results/table2.csv").algorithm) == ["Random", "BPRMF", "Mine"]
+    assert list(pd.read_csv("results/table3.csv").algorithm) == ["Mine"]
     report = (tmp_path / "results/report.html").read_text(encoding="utf-8")
-    assert "no tags: AtRBM" in report and "threshold is lowered" in report
+    assert "AtRBM: not run, because the items have no tags" in report
+    assert "threshold is lowered" in report and "--only 07 --out results" in report
     assert "R&D" not in report and "Kindle" not in report
+    assert "printed" not in report.partition("<pre>")[0].lower()
+    assert "Fig. 3" in report and "Fig. 4" not in report
 
 
+@pytest.mark.slow
 def test_a_failing_notebook_publishes_nothing(earlier, tmp_path):
     (tmp_path / "bad.py").write_text("import atrbm\nclass Bad(atrbm.Model):\n    score = 3\n")
-    options = "--only 04,05 --algorithms IEDA --model bad.py:Bad"
+    options = "--only 01,05 --algorithms IEDA --model bad.py:Bad"
     assert "05_baselines stopped" in atrbm("reproduce", "simulated", *options.split(), *QUICK)
     assert {path.name for path in earlier.glob("[!.]*")} == {
         "table3.csv",
@@ -115,6 +128,7 @@ def test_a_failing_notebook_publishes_nothing(earlier, tmp_path):
     }
 
 
+@pytest.mark.slow
 def test_a_killed_run_leaves_earlier_results_and_the_next_one_recovers(earlier):
     options = ["reproduce", "simulated", "--algorithms", "IEDA", *QUICK]
     with subprocess.Popen([*ATRBM, *options, "--only", "04,06"]) as run:
@@ -142,8 +156,18 @@ def test_a_full_disk_leaves_the_old_file(earlier):
     assert [path.name for path in earlier.iterdir()] == ["table3.csv"]
 
 
+@pytest.mark.slow
 def test_plain_papermill_refuses_a_misspelt_parameter():
-    command = [sys.executable, "-m", "papermill", notebooks()[0], "out.ipynb", "-p", "datset", "x"]
+    command = [
+        sys.executable,
+        "-m",
+        "papermill",
+        notebooks.find()[0],
+        "out.ipynb",
+        "-p",
+        "datset",
+        "x",
+    ]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode and "unknown parameter 'datset'" in done.stderr
 
@@ -154,6 +178,31 @@ def test_copying_the_notebooks_keeps_edited_ones(tmp_path):
     assert "another --out" in atrbm("reproduce", "simulated", "--out", ".")
     assert (tmp_path / "01_data.ipynb").read_text() == "mine"
     assert nbformat.read("09_search.ipynb", 4).cells
+
+
+@pytest.mark.slow
+def test_output_into_a_file_is_utf8_under_a_windows_code_page(tmp_path):
+    (tmp_path / "ratings.csv").write_text("user,item,rating\na,Ł,5\nb,x,2\n", encoding="utf-8")
+    environment = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    for command, letter in (("inspect .", "≥"), ("recommend . --user b --csv", "Ł")):
+        assert (
+            letter in subprocess.check_output([*ATRBM, *command.split()], env=environment).decode()
+        )
+
+
+def test_compare(tmp_path, capsys):
+    for name, sign in (("v1", "+"), ("v2", "-")):
+        body = f"    k: int = 1\n    score = lambda self, q: {sign}(q.candidates % self.k)\n"
+        (tmp_path / f"{name}.py").write_text(f"import atrbm\nclass M(atrbm.Model):\n{body}")
+    models = ["Random", "v1.py:M(k=7)", "v2.py:M(k=7)", "AtRBM(epochs=[1, 2])"]
+    options = ["--users", "random:12", "--out", "out", "--label", "tab:x", "--lists", *QUICK]
+    assert atrbm("compare", "simulated", *models, *options) == 0
+    labels = ["Random", "M(k=7) in v1.py", "M(k=7) in v2.py", "tuned AtRBM(epochs=[1, 2])"]
+    assert list(pd.read_csv("out/comparison.csv").algorithm) == labels
+    said = capsys.readouterr().out
+    assert all(text in said for text in [*labels, "epochs=2", "12 users drawn at random, 1 run"])
+    assert "add --out" in atrbm("compare", "simulated", "RBM", "--lists")
+    assert "ranking, search" in atrbm("compare", "simulated", "RBM", "--protocol", "rank")
 
 
 def test_inspect_and_recommend(capsys):

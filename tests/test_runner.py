@@ -1,90 +1,234 @@
-"""The store, processes and a Dask cluster all give the serial run's results."""
+"""The store, processes and a Dask cluster give the serial run's results, and never a stale one."""
 
 import os
+import sys
 import threading
 import time
+from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
 import atrbm
+from atrbm import provenance
 from atrbm.data import simulate
-from atrbm.experiments import runner
+from atrbm.experiments.evaluation import METRICS
 from atrbm.experiments.experiment import Experiment
-from atrbm.experiments.protocol import METRICS
 from atrbm.experiments.runner import Runner
+from atrbm.method import preference
+from atrbm.rbm import kernels
+from atrbm.rbm.many import THREADS
+from atrbm.search import hybrid
 
 DATA = simulate(users=24)
 COMPARED = ["algorithm", "user", "run", "generation", *METRICS]
-CALLS = []
+JOBS = [1, pytest.param(2, marks=pytest.mark.slow)]
+BY_SIGN = """
+import atrbm
+{top}
+class M(atrbm.Model):
+    def score(self, query):
+        {inside}
+        return SIGN * query.candidates
+"""
 
 
-def noted(data, settings, number):
-    CALLS.append(number)
-    if number == 13:
-        raise RuntimeError("unlucky")
-    return pd.DataFrame({"value": [number / 3]})
+@pytest.fixture(autouse=True)
+def in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
 
 
-@pytest.fixture
-def run(tmp_path):
-    def computed(*numbers, data=DATA, settings=None):
-        CALLS.clear()
-        results = Runner(tmp_path, jobs=1).map(noted, [(data, settings, n) for n in numbers])
-        assert [result.value[0] for result in results] == [n / 3 for n in numbers]
-        return CALLS
-
-    return computed
+def run(model, jobs=1, data=DATA, settings=None, store="store"):
+    """One user's AUC, and the measured seconds, which repeat only if they come from the store."""
+    experiment = Experiment(data, settings, n_runs=1, runner=Runner(store, jobs=jobs))
+    return experiment.scores("ranking", [model], "heaviest:1").iloc[0]
 
 
-def test_a_stopped_run_goes_on_where_it_stopped(run):
+def pieces():
+    return {path.name: path.read_bytes() for path in Path("store").glob("*")}
+
+
+def write(path, text):
+    """With the size and the time of an earlier version, which fools Python's bytecode cache."""
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    Path(path).write_text(text.ljust(600))
+    os.utime(path, (1e9, 1e9))
+
+
+class Up(atrbm.Model):
+    def score(self, query):
+        return query.candidates
+
+
+UP = run(Up, store=None).AUC  # with the other sign it is 1 − UP
+
+
+def test_other_data_settings_parameters_or_code_are_never_served_stale(monkeypatch):
+    first = run("AtRBM").seconds
+    assert run("AtRBM").seconds == first and len(pieces()) == 1
+    run("AtRBM", data=DATA.select(np.arange(len(DATA.ratings)) % 9 > 0))
+    run("AtRBM", settings=atrbm.Settings(epochs=3))
+    run("AtRBM(epochs=4)")
+    monkeypatch.setattr(provenance, "code_digest", lambda: "edited")
+    run("AtRBM")
+    assert len(pieces()) == 5
+
+
+def test_a_stopped_run_goes_on_where_it_stopped():
+    write("bad.py", BY_SIGN.format(top="", inside="raise RuntimeError"))
+    experiment = Experiment(DATA, n_runs=1, runner=Runner("store", jobs=1))
     with pytest.raises(RuntimeError):
-        run(1, 2, 13, 3)
-    assert run(1, 2, 3) == [3]
-
-
-def test_other_data_settings_or_code_are_never_served_stale(run, monkeypatch):
-    assert run(1) == [1]
-    assert run(1) == []
-    assert run(1, data=DATA.select(DATA.user_codes > 0)) == [1]
-    assert run(1, settings=atrbm.Settings(epochs=3)) == [1]
-    monkeypatch.setattr(runner, "code_digest", lambda: "edited")
-    assert run(1) == [1]
+        experiment.scores("ranking", ["RBM", "bad.py:M"], "heaviest:1")
+    before = pieces()
+    run("RBM")
+    assert len(before) == 1 and pieces() == before
 
 
 @pytest.mark.parametrize("damage", [lambda b: b[:50], lambda b: b[:40] + b"\xff" * 8 + b[48:]])
-def test_a_damaged_piece_is_computed_again(run, tmp_path, damage):
-    run(1)
-    (piece,) = tmp_path.iterdir()
+def test_a_damaged_piece_is_computed_again(damage):
+    first = run("RBM")
+    (piece,) = Path("store").iterdir()
     piece.write_bytes(damage(piece.read_bytes()))
-    assert run(1) == [1]
+    second = run("RBM")
+    assert second.AUC == first.AUC and second.seconds != first.seconds
 
 
-def test_an_edited_model_file_is_run_again(tmp_path):
-    experiment = Experiment(DATA, n_runs=1, runner=Runner(tmp_path / "store", jobs=1))
-    aucs = []
-    for sign in ("+1", "-1 "):
-        source = (
-            f"import atrbm\nclass M(atrbm.Model):\n    score = lambda _, q: q.candidates * {sign}\n"
-        )
-        (tmp_path / "mine.py").write_text(source)
-        aucs.append(experiment.scores("ranking", [f"{tmp_path}/mine.py:M"], "heaviest:1").AUC[0])
-    assert aucs[0] == pytest.approx(1 - aucs[1]) != aucs[1]
+@pytest.mark.parametrize("jobs", JOBS)
+@pytest.mark.parametrize("warm", [False, True])
+@pytest.mark.parametrize("owner", [atrbm.AtRBM, preference.Preference, kernels])
+def test_a_patch_runs_here_and_is_never_stored(owner, warm, jobs):
+    clean = run("AtRBM", jobs, store="store" if warm else None).AUC
+    before, energy = pieces(), owner.energy
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(owner, "energy", lambda *arguments: -energy(*arguments))
+        assert pytest.approx(1 - clean) == run("AtRBM", jobs).AUC
+        assert "energy" in Experiment(DATA).notes()[-1]
+    assert pieces() == before and provenance.changes() == []
+    assert clean == run("AtRBM", jobs).AUC
+
+
+def test_patched_constants_dicts_and_code_count_too(monkeypatch):
+    monkeypatch.setattr(hybrid, "TOP", 5)
+    monkeypatch.setitem(hybrid.TASTE, "tags", 0.0)
+    monkeypatch.setattr(kernels.softmax, "__defaults__", (0,))
+    assert provenance.changes() == ["['tags']", "atrbm.search.hybrid.TOP", "softmax.__defaults__"]
+
+
+def test_a_file_of_the_package_that_was_edited_after_its_import_counts(monkeypatch):
+    path = Path(kernels.__file__)
+    monkeypatch.setitem(provenance._IMPORTED, path, (b"earlier", provenance._IMPORTED[path][1]))
+    run("RBM")
+    assert pieces() == {}
+
+
+@pytest.mark.parametrize("jobs", JOBS)
+def test_a_class_from_this_process_runs_here_and_is_never_stored(jobs):
+    for sign, expected in ((1, UP), (-1, 1 - UP)):
+
+        class M(atrbm.Model):
+            def score(self, query, sign=sign):
+                return sign * query.candidates
+
+        assert pytest.approx(expected) == run(M, jobs).AUC
+    assert pieces() == {}
+
+
+@pytest.mark.parametrize("jobs", JOBS)
+@pytest.mark.parametrize(
+    ("top", "inside", "file", "text"),
+    [
+        ("from utils import SIGN", "", "m/utils.py", "SIGN = {}"),
+        ("", "from utils import SIGN", "m/utils.py", "SIGN = {}"),
+        ("from a.b.c import SIGN", "", "m/a/b/c.py", "SIGN = {}"),
+        (
+            "import sys; sys.path.append('far'); from away import SIGN",
+            "",
+            "far/away.py",
+            "SIGN = {}",
+        ),
+        ("", "SIGN = int(open('sign.txt').read())", "sign.txt", "{}"),
+        ("", "", "m/mine.py", BY_SIGN.format(top="SIGN = {}", inside="")),
+    ],
+    ids=["helper", "late import", "deep package", "other folder", "data file", "the file itself"],
+)
+def test_an_edit_to_anything_that_a_model_reads_is_seen(top, inside, file, text, jobs):
+    write("m/mine.py", BY_SIGN.format(top=top, inside=inside))
+    Path("m/.#mine.py").symlink_to("an editor's lock, which leads nowhere")
+    for sign, expected in ((1, UP), (-1, 1 - UP)):
+        write(file, text.format(sign))
+        first = run("m/mine.py:M", jobs)
+        assert pytest.approx(expected) == first.AUC
+        assert run("m/mine.py:M", jobs).seconds == first.seconds
+
+
+@pytest.mark.parametrize("jobs", JOBS)
+def test_two_folders_each_have_their_own_utils(jobs, monkeypatch):
+    monkeypatch.setitem(sys.modules, "utils", type(sys)("utils"))
+    vars(sys.modules["utils"]).update(__file__=os.path.abspath("utils.py"), SIGN=0)
+    for folder, sign in (("a", 1), ("b", -1)):
+        write(f"{folder}/mine.py", BY_SIGN.format(top="", inside="from utils import SIGN"))
+        write(f"{folder}/utils.py", f"SIGN = {sign}")
+    experiment = Experiment(DATA, n_runs=1, runner=Runner("store", jobs=jobs))
+    scores = experiment.scores("ranking", ["a/mine.py:M", "b/mine.py:M"], "heaviest:1")
+    assert scores.algorithm.tolist() == ["M in a/mine.py", "M in b/mine.py"]
+    assert scores.AUC.tolist() == pytest.approx([UP, 1 - UP])
+    assert sys.modules["utils"].SIGN == 0
+
+
+@pytest.mark.parametrize("jobs", JOBS)
+@pytest.mark.parametrize("when", ["patch()", "M.learn = lambda self, data: patch()"])
+def test_a_files_patch_applies_to_its_own_row_alone(when, jobs):
+    source = """
+import atrbm
+energy = atrbm.AtRBM.energy
+def patch():
+    atrbm.AtRBM.energy = lambda self, items: -energy(self, items)
+class M(atrbm.AtRBM):
+    pass
+"""
+    write("patcher.py", source + when)
+    clean = run("AtRBM", store=None).AUC
+    experiment = Experiment(DATA, n_runs=1, runner=Runner("store", jobs=jobs))
+    scores = experiment.scores("ranking", ["patcher.py:M", "AtRBM"], "heaviest:1")
+    assert scores.AUC.tolist() == pytest.approx([1 - clean, clean])
+    assert clean == run("AtRBM", jobs).AUC and provenance.changes() == []
+
+
+def test_an_instance_of_an_earlier_version_of_a_file_is_not_stored_as_the_new_one():
+    write("mine.py", BY_SIGN.format(top="SIGN = 1", inside=""))
+    earlier = atrbm.make_model("mine.py:M")
+    write("mine.py", BY_SIGN.format(top="SIGN = -1", inside=""))
+    assert pytest.approx([UP, 1 - UP]) == [run(earlier, 2).AUC, run("mine.py:M").AUC]
+
+
+def test_one_job_is_one_thread():
+    class Spy(atrbm.Model):
+        def score(self, query):
+            threads.append(THREADS.get())
+            return query.candidates
+
+    threads = []
+    run(Spy, jobs=1), run(Spy, jobs=2)
+    assert threads == [1, 2]
 
 
 def scores(**options):
     experiment = Experiment(DATA, n_runs=4, runner=Runner(**options))
-    return experiment.scores("search", ["BPRMF", "AtRBMIEDA", "RBMEDA"], "random:8")[COMPARED]
+    models = ["BPRMF", "AtRBMIEDA", "RBMEDA", "mine.py:M"]
+    return experiment.scores("search", models, "random:8")[COMPARED]
 
 
+@pytest.mark.slow
 def test_processes_and_a_cluster_that_loses_a_worker_equal_the_serial_run(tmp_path):
     from distributed import Client, LocalCluster
 
+    write("mine.py", BY_SIGN.format(top="SIGN = 1", inside=""))
     serial = scores(jobs=1)
     pd.testing.assert_frame_equal(scores(jobs=2), serial, check_exact=True)
     options = {
         "n_workers": 2,
-        "threads_per_worker": 1,
+        "threads_per_worker": 2,
         "host": "127.0.0.1",
         "dashboard_address": None,
     }

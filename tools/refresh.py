@@ -15,12 +15,10 @@ SMALL += "Random,Biases,RBM,AtRBM,RBMIGA,RBMIEDA,AtRBMIEDA"
 
 
 def requoted(text: str) -> str:
-    """Each marked table as it stands in figures/, less the rows that were not run."""
+    """Each marked table as it stands in figures/."""
 
     def quote(match: re.Match) -> str:
-        lines = (ROOT / match[2]).read_text(encoding="utf-8").splitlines(keepends=True)
-        kept = (line for line in lines if not re.search(r"not run\*? \|\|| not run \| not", line))
-        return f"{match[1]}{''.join(kept)}{match[3]}"
+        return match[1] + (ROOT / match[2]).read_text(encoding="utf-8") + match[3]
 
     return QUOTED.sub(quote, text)
 

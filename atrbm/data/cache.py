@@ -55,8 +55,8 @@ def _store(data: Dataset, folder: Path, key: str) -> None:
     rest = {f.name: getattr(data, f.name) for f in fields(data)}
     del rest["ratings"], rest["items"]
     tables = [
-        pa.RawTable.from_pandas(data.ratings),
-        pa.RawTable.from_pandas(data.items.assign(tags=codes)),
+        pa.Table.from_pandas(data.ratings),
+        pa.Table.from_pandas(data.items.assign(tags=codes)),
         pa.table(
             {"tags": pa.array(sets, pa.list_(pa.string()))}, metadata={"rest": json.dumps(rest)}
         ),

@@ -24,24 +24,35 @@ MAX_TAGS = 2000
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """Build one with `atrbm.load` or `Dataset.from_frames`.
+    """Ratings and tagged items. Build one with `atrbm.load` or `Dataset.from_frames`.
 
-    `ratings` has user_id, item_id, rating and timestamp, sorted by user, time and item.
-    `items` is indexed by item_id, sorted, holds every rated item, and has title, tags (a sorted
-    tuple) and description. The order of a file's rows therefore changes nothing.
+    The order of a file's rows changes nothing in it.
+
+    Attributes:
+        ratings: user_id, item_id, rating and timestamp, sorted by user, time and item.
+        items: title, tags (a sorted tuple) and description, indexed by item_id and sorted.
+        name: for tables and figures.
+        scale: the lowest and the highest rating.
+        liked: the least rating that counts as liked.
+        tag_names: the columns of `tag_matrix`.
+        left_out: for each reason, how many rows or items.
+        notes: what a reader of the results must be told.
+        source: the named source; None for a folder, whatever it is called.
+        timed: False if the ratings came without times; every timestamp is then 0.
+        read: for each file, how it was read.
     """
 
     ratings: pd.DataFrame = field(repr=False)
     items: pd.DataFrame = field(repr=False)
     name: str
     scale: tuple[float, float]
-    liked: float  # the least rating that counts as liked
-    tag_names: tuple[str, ...] = field(repr=False)  # the columns of `tag_matrix`
-    left_out: Mapping[str, int] = field(default_factory=dict)  # reason → rows or items
-    notes: tuple[str, ...] = ()  # what a reader of the results must be told
-    source: str | None = None  # the named source; None for a folder, whatever it is called
-    timed: bool = True  # False: the ratings came without times, and every timestamp is 0
-    read: Mapping[str, str] = field(default_factory=dict, repr=False)  # file → how it was read
+    liked: float
+    tag_names: tuple[str, ...] = field(repr=False)
+    left_out: Mapping[str, int] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+    source: str | None = None
+    timed: bool = True
+    read: Mapping[str, str] = field(default_factory=dict, repr=False)
 
     @classmethod
     def from_frames(
@@ -55,7 +66,8 @@ class Dataset:
 
         `ratings` has user_id, item_id, rating and, if known, timestamp. `items` has item_id as a
         column or as its index, and any of title, tags (sequences, or text split at |) and
-        description. With a `scale`, ratings outside it are left out and counted.
+        description. With a `scale`, ratings outside it are left out and counted. The `name`
+        stands in tables and figures.
         """
         if scale is not None:
             if len(scale) != 2 or not -np.inf < scale[0] < scale[1] < np.inf:
@@ -73,7 +85,7 @@ class Dataset:
         name: str = "own data",
         scale: tuple[float, float] | None = None,
     ) -> Self:
-        """The last step of every reader."""
+        """The last step of every reader: raw `ratings` and `items`, with a `name` and `scale`."""
         data = cls(name=name, tag_names=(), **tidy(ratings, items, scale))
         return data.with_tags_of(np.arange(len(data.items)))
 
@@ -83,8 +95,12 @@ class Dataset:
         Items keep their row numbers, unless a mask `items` (which must cover the kept ratings)
         drops some.
         """
-        kept = self.items if items is None else self.items[items]
-        return replace(self, ratings=self.ratings[rows].reset_index(drop=True), items=kept)
+        part = replace(self, ratings=self.ratings[rows].reset_index(drop=True))
+        if items is not None:
+            return replace(part, items=self.items[items])
+        for name in ("item_hashes", "tagged", "tag_sets"):  # the items are the same
+            vars(part)[name] = getattr(self, name)
+        return part
 
     def with_tags_of(self, items: np.ndarray) -> Self:
         """Past MAX_TAGS tags, take as columns the most frequent on these rows of `items`."""

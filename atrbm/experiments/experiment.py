@@ -262,11 +262,14 @@ class Experiment:
 
 
 def gather(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
-    """Scores as one frame, which has its columns even if there are none."""
+    """Scores as one frame, in an order that does not depend on how the work was cut up."""
     if frames:
         scores = pd.concat(frames, ignore_index=True)
         scores.attrs = {}
-        return scores
+        blocks = scores.groupby(["dataset", "algorithm", "panel"], sort=False).ngroup()
+        users = pd.factorize(scores.user, sort=True)[0]
+        order = np.lexsort([scores.generation, scores.run, users, blocks])
+        return scores.iloc[order].reset_index(drop=True)
     numbers = ["run", "generation", *METRICS, "seconds", "fit_seconds", "compile_seconds"]
     columns = dict.fromkeys(["dataset", "algorithm", "panel", "user"], "str")
     columns |= dict.fromkeys(numbers, "float")

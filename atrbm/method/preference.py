@@ -17,7 +17,7 @@ from scipy.special import expit
 from atrbm.data import Dataset
 from atrbm.errors import AtrbmError
 from atrbm.keys import derive
-from atrbm.method.tags import TagModel, dense, once_for_each_row
+from atrbm.method.tags import TagModel, dense, row_by_row
 from atrbm.models.interface import Query, checked_scores
 from atrbm.rbm import RBM, Training, fit_many, kernels
 from atrbm.rbm import training as definition
@@ -35,7 +35,7 @@ class Preference(TagModel):
     X: np.ndarray  # the tags of the user's liked items
     first: RBM  # θ₁, of the attention module
     second: RBM  # θ₂
-    query: Query | None = None  # what the user's model was made from, in a table or a search
+    query: Query | None  # what the user's model was made from, in a table or a search
 
     def reconstruction(self, items: Array) -> np.ndarray:
         """Eq. 7: V(x), the `items` passed up through the first RBM and down again."""
@@ -96,7 +96,7 @@ class Preference(TagModel):
 
     def fitness(self, items: Array) -> np.ndarray:
         """Eq. 15: f̂ = σ((max E − E) ÷ (max E − min E)), with the extremes among the `items`."""
-        energies = once_for_each_row(self._energies, self._checked(items, keep_sparse=True))
+        energies = row_by_row(self._energies, self._checked(items, keep_sparse=True))
         if not len(energies) or energies.max() == energies.min():
             return np.full(len(energies), expit(0.5))
         return expit((energies.max() - energies) / (energies.max() - energies.min()))
@@ -166,6 +166,7 @@ class Preference(TagModel):
     @cached_property
     def dislikes(self) -> np.ndarray:
         """The tags of the items that the user rated and did not like."""
+        self._check_trained()
         return self.disliked_group(self.query) if self.query else self.X[:0]
 
     def _become(self, X: np.ndarray, seed: int) -> None:
@@ -192,13 +193,14 @@ _PAPERS_STEP = Preference.cd_gradient  # the only one that the fused kernel comp
 
 
 def _matrix(X: Array, tags: int | None = None) -> np.ndarray:
-    wanted = f"expected finite numbers, items × {tags or 'tags'}"
     if "user_id" in getattr(X, "columns", ()):
-        raise AtrbmError(f"{wanted}, not ratings; atrbm.Dataset.from_frames takes those")
+        raise AtrbmError(
+            "expected items × tags, not ratings; atrbm.Dataset.from_frames takes those"
+        )
     try:
         X = np.asarray(dense(X), float)
     except (TypeError, ValueError):
-        raise AtrbmError(f"{wanted}; got a {type(X).__name__} of other things") from None
+        raise AtrbmError(f"expected numbers, items × tags; got this {type(X).__name__}") from None
     if X.ndim != 2 or X.shape[1] != (tags or X.shape[1]) or not np.isfinite(X).all():
-        raise AtrbmError(f"{wanted}; got the shape {X.shape}")
+        raise AtrbmError(f"expected finite numbers, items × {tags or 'tags'}; got shape {X.shape}")
     return X

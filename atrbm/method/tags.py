@@ -78,14 +78,14 @@ class Catalogue:
         return self._sets[sets], position
 
 
-def once_for_each_row(function: Callable[[np.ndarray], np.ndarray], items: Any) -> np.ndarray:
+def row_by_row(function: Callable[[np.ndarray], np.ndarray], items: Any) -> np.ndarray:
     """`function(items)`, in blocks that fit in memory, and exactly equal for equal rows."""
     size, results = max(1, DENSE // items.shape[1]), [np.zeros(0)]
     for start in range(0, items.shape[0], size):
-        block = np.ascontiguousarray(dense(items[start : start + size]))
-        as_bytes = block.view(f"V{block[0].nbytes}").ravel()
-        _, first, position = np.unique(as_bytes, return_index=True, return_inverse=True)
-        results.append(function(block[first])[position])
+        block = dense(items[start : start + size])
+        first_seen: dict[bytes, int] = {}
+        twins = [first_seen.setdefault(row.tobytes(), at) for at, row in enumerate(block)]
+        results.append(function(block)[twins])
     return np.concatenate(results)
 
 

@@ -59,7 +59,6 @@ class Tuned(Model):
             raise Diverged(f"{self._title} diverged with every setting; lower the learning rate")
         self.trials = trial_table(setting_names(self.candidates), scores)
         self.best = self._fitted(self.candidates[self.trials.chosen.argmax()], data)
-        self.compile_seconds += self.best.compile_seconds
 
     def score(self, query: Query) -> np.ndarray:
         """The winner's scores."""
@@ -84,7 +83,9 @@ class Tuned(Model):
         return self._title
 
     def _fitted(self, candidate: Model, data: Dataset) -> Model:
-        return candidate.for_run(self.settings, self.seed, self.backend).fit(data)
+        model = candidate.for_run(self.settings, self.seed, self.backend).fit(data)
+        self.compile_seconds += model.compile_seconds
+        return model
 
 
 def setting_names(candidates: Sequence[Model]) -> list[str]:

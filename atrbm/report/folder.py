@@ -77,6 +77,8 @@ class Record:
 
     def of_the_study(self, run: Run) -> dict[str, Entry]:
         """The entries that may stand beside the results of `run`."""
+        if self.name != RECORD:  # a comparison is saved whole, so nothing of an earlier one stays
+            return {}
         return {file: e for file, e in self.entries.items() if _agree(e.run, run, STUDY)}
 
 
@@ -151,7 +153,7 @@ def _publish(new: Record, out: Path) -> list[str]:
         said.append(f"Set aside in {aside}, as atrbm did not write them so: {', '.join(users)}")
     if others:
         data = ", ".join(dict.fromkeys(name for e in others.values() for name in e.run["data"]))
-        said.append(f"Set aside in {aside}: results on {data}, made with other data or parameters")
+        said.append(f"Set aside in {aside}: the earlier results on {data}")
     return said
 
 

@@ -17,18 +17,19 @@ METRICS = ["RMSE", "HR", "MAP", "precision", "nDCG", "AUC", "seconds"]
 
 def verdict_table(verdicts: pd.DataFrame, top_n: int, notes: list[str]) -> Table:
     """A row for each claim and data set."""
-    rows = []
-    for row, is_repeat in zip(verdicts.itertuples(), verdicts.claim.duplicated(), strict=True):
-        claim = "" if is_repeat else row.claim
-        word = row.verdict if row.verdict == "undecided" else Bold(row.verdict)
-        effect = words.interval(row) if row.metric == "precision" else _speed(row)
-        rows.append([claim, row.dataset, word, effect, row.rival, str(row.users)])
+    rows: list[Any] = []
+    for claim, block in verdicts.groupby("claim", sort=False):
+        rows.append(Section(claim))
+        for row in block.itertuples():
+            word = row.verdict if row.verdict == "undecided" else Bold(row.verdict)
+            effect = words.interval(row) if row.metric == "precision" else _speed(row)
+            rows.append([row.dataset, word, effect, row.rival, str(row.users)])
     legend = (
         f"Effects are differences in precision@{top_n}, user by user, and a positive one favours "
         "the claim. A verdict needs both the interval and a Holm-adjusted p below 0.05. Of several "
         "rivals, the least favourable is shown."
     )
-    header = ["Claim", "Data set", "Verdict", "Effect [95%]", "Against", "Users"]
+    header = ["Claim, and data set", "Verdict", "Effect [95%]", "Against", "Users"]
     return Table("The paper's claims, as measured", header, rows, [legend, *notes])
 
 
