@@ -5,12 +5,12 @@ channels:
   - conda-forge
   - nodefaults
 dependencies:
-  - python>=3.11
+  - python>=3.11,<3.15
   - filelock
   - ipykernel
   - ipywidgets>=8
   - jinja2
-  - joblib>=1.4
+  - joblib>=1.5
   - jupyterlab>=4
   - matplotlib-base>=3.9
   - numba>=0.62
@@ -19,15 +19,12 @@ dependencies:
   - papermill>=2.6
   - pip
   - pooch>=1.8
+  - psutil
   - pyarrow
   - scipy>=1.15
   - seaborn-base>=0.13
   - threadpoolctl
   - tqdm
   - typer
-  - pip:  # these have wheels for more platforms than conda-forge builds for
-      - implicit>=0.7.3
-      - jax>=0.10
-      - optax
-      - scikit-surprise>=1.1.5
+  - pip:  # also the baselines' libraries, which have more wheels than conda-forge has builds
       - -e .

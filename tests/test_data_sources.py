@@ -4,6 +4,9 @@ import gzip
 import hashlib
 import io
 import os
+import shutil
+import ssl
+import subprocess
 import threading
 import zipfile
 from dataclasses import replace
@@ -128,6 +131,28 @@ def test_a_bad_download_is_never_kept(site, name, answer, kind, message):
     assert type(caught.value) is kind
     assert site.url + name in str(caught.value)
     assert os.listdir(site.cache / "kindle") == ([CSV] if name == GZ else [])
+
+
+@pytest.mark.skipif(not shutil.which("openssl"), reason="no openssl to make a certificate")
+def test_a_refused_certificate_is_called_that(site, tmp_path, monkeypatch):
+    key, request, certificate = (str(tmp_path / name) for name in ("key", "request", "certificate"))
+    for command in (
+        f"req -new -newkey rsa:2048 -nodes -subj /CN=127.0.0.1 -keyout {key} -out {request}",
+        f"x509 -req -in {request} -signkey {key} -days 0 -out {certificate}",
+    ):
+        subprocess.run(["openssl", *command.split()], check=True, capture_output=True)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(certificate, key)
+    with HTTPServer(("127.0.0.1", 0), BaseHTTPRequestHandler) as server:
+        server.socket = context.wrap_socket(server.socket, server_side=True)
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        url = f"https://127.0.0.1:{server.server_port}/"
+        monkeypatch.setitem(SOURCES, "kindle", replace(SOURCES["kindle"], url=url))
+        with pytest.raises(
+            Unavailable, match=r"certificate was refused: (self|certificate has exp)"
+        ):
+            fetch("kindle")
+        server.shutdown()
 
 
 def test_offline_names_addresses_files_and_folder(site, monkeypatch):
