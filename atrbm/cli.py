@@ -19,7 +19,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-Source = Annotated[str, Argument(help="A data set's name, or a folder.")]
+Source = Annotated[str, Argument(help="A data set's name, a folder or a TOML file.")]
 Columns = Annotated[str | None, Option(help="Your headers: user=Customer,rating=Score.")]
 Offline = Annotated[bool, Option("--offline", help="Never download (as ATRBM_OFFLINE=1).")]
 Backend = Annotated[str, Option(help="numpy or cupy.")]
@@ -68,7 +68,7 @@ def reproduce(
         "fresh": fresh,
     }
     parameters |= _taken(settings, "seed", "n_runs", "users", "algorithms")
-    folder = run.reproduce(paths, out, parameters | {"settings": settings})
+    folder = run.reproduce(paths, out, parameters | {"settings": settings}, all_ and not only)
     print(f"Done. Open {folder / 'report.html'}")
 
 
@@ -118,9 +118,15 @@ def fetch(name: Annotated[str, Argument(help="A data set's name.")]) -> None:
 
 
 @app.command()
-def inspect(source: Source, columns: Columns = None, offline: Offline = False) -> None:
+def inspect(
+    source: Source,
+    toml: Annotated[bool, Option("--toml", help="Print the dataset.toml that is assumed.")] = False,
+    columns: Columns = None,
+    offline: Offline = False,
+) -> None:
     """Show what was read, and what was left out and why."""
-    print(_load(source, columns, offline).summary().to_string())
+    data = _load(source, columns, offline)
+    print(data.toml().rstrip() if toml else f"{data.summary().to_string()}\n\n{data.preview()}")
 
 
 @app.command()

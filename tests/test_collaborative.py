@@ -144,6 +144,23 @@ def test_one_rating_is_enough_and_ids_may_be_numbers(variant):
     assert model.predict(pd.DataFrame({"user_id": ["7", 1], "item_id": 8})).tolist() == [4.5, 4.5]
 
 
+def test_ids_are_the_same_as_floats_or_beside_a_missing_one_and_strange_ones_are_reported(parts):
+    numbered = parts.train.assign(
+        user_id=parts.train.user_id.str[1:], item_id=parts.train.item_id.str[1:]
+    )
+    model, pairs = quick().fit(numbered), numbered[:50]
+    expected, floats = model.predict(pairs), pairs.astype(float)
+    assert np.array_equal(model.predict(floats), expected)
+    assert np.array_equal(model.predict(floats.astype(str)), expected)
+    assert np.array_equal(quick().fit(numbered.astype(float)).predict(pairs), expected)
+    floats.iloc[0, 1] = np.nan
+    np.testing.assert_allclose(model.predict(floats)[1:], expected[1:], rtol=1e-6)
+    with pytest.raises(AtrbmError, match=r"no item_id is known .* and no user_id is known"):
+        model.predict(parts.test)
+    with pytest.warns(UserWarning, match="no user_id is known"):
+        model.predict(numbered.assign(user_id=parts.train.user_id))
+
+
 def test_memory_follows_the_ratings_not_users_times_items():
     ids = np.arange(40_000)
     frame = pd.DataFrame({"user_id": ids, "item_id": ids[::-1], "rating": ids % 5})

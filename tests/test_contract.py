@@ -80,6 +80,21 @@ def test_held_out_ratings_and_row_order_change_no_score(name):
         np.testing.assert_array_equal(old.stars, new.stars)
 
 
+def test_another_unit_and_origin_change_no_ranking_and_move_the_stars(name):
+    moved = atrbm.Dataset.from_frames(
+        DATA.ratings.assign(rating=20 * DATA.ratings.rating - 70),
+        DATA.items,
+        scale=(-50, 30),
+        liked=10,
+    )
+    queries = [case.query(0) for user in USERS for case in PROTOCOL.cases(moved, user, [0])]
+    before = fitted(name).rank([case.query(0) for case in CASES])
+    for old, new in zip(before, fit(name, moved).rank(queries), strict=True):
+        assert old.top(5).tolist() == new.top(5).tolist()
+        if old.stars is not None:
+            np.testing.assert_allclose(new.stars, 20 * old.stars - 70, atol=0.01)
+
+
 def test_batch_mates_change_nothing(name):
     (alone,) = fitted(name).rank([QUERY])
     together = fitted(name).rank([CASES[1].query(0), QUERY, CASES[2].query(0)])[1]

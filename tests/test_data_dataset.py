@@ -109,7 +109,7 @@ def test_fractions_of_a_second_decide_between_repeats():
 @pytest.mark.parametrize(
     ("ratings", "items", "message"),
     [
-        (rated([4]).drop(columns="rating"), None, "ratings: no rating column"),
+        (rated([4]).rename(columns={"rating": "mark"}), None, "ratings: no rating column"),
         (rated([4, "good"]), None, "ratings, row 1: rating 'good' is not a number"),
         (rated([4, np.inf]), None, "row 1: rating 'inf'"),
         (rated([4], timestamp=[np.inf]), None, "row 0: time 'inf'"),

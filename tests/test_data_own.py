@@ -3,6 +3,7 @@
 import gzip
 import subprocess
 import sys
+import zipfile
 from datetime import datetime
 
 import openpyxl
@@ -81,6 +82,12 @@ def test_clean_files(read, tmp_path):
         RATINGS.replace("\n", "\n\n,,,\n"),
         RATINGS.replace("\n", ",,\n"),
         RATINGS.rstrip(),
+        RATINGS.replace(",", " "),
+        RATINGS.replace(",", "::"),
+        body(RATINGS),
+        "0,1,2,3\n" + body(RATINGS),
+        "user item ratings\n" + RATINGS,
+        body(RATINGS).replace(",", "  "),
         RATINGS.replace("4.5", '"4,5"'),
         RATINGS + "user,item,rating,time\n",
         'Film club, "2024\nUser,ratings\n\n' + RATINGS,
@@ -127,8 +134,13 @@ def test_other_spellings_of_items(read, text):
         ("", "ratings.csv is empty"),
         ("\n \n", "ratings.csv is empty"),
         ("user,item,rating\n", "ratings.csv has no rows"),
-        (body(RATINGS), "line 1: no user column among 'ann'"),
-        ("Title\n" + RATINGS.replace("rating", "mark"), "line 2: no rating column .*'mark'.*--col"),
+        ("Kunde,Nr,Note,Tag\n" + body(RATINGS), "line 1: no user column among 'Kunde'"),
+        ("1,7,4,2,9\n", r"5 columns and no header.*columns = \{user = 1"),
+        (RATINGS + f"cy,{'x' * 140_000},3,\n", "line 6: a cell is too long"),
+        (
+            "Title\n" + RATINGS.replace("rating", "mark"),
+            "no rating column among 'mark'.*--col.*clicks",
+        ),
         ("user,item,stars,score\na,7,1,2\n", "'stars' and 'score' could both be the rating"),
         (RATINGS.replace(",2,", ",good,"), "ratings.csv, line 3: rating 'good' is not a number"),
         (RATINGS.replace(",2,", ",nan,"), "line 3: rating 'nan' is not a number"),
@@ -142,7 +154,10 @@ def test_other_spellings_of_items(read, text):
         (with_times(SECONDS) + "cy,7,3,171192", "line 6: time '171192' looks cut off"),
         (RATINGS.replace("bob,NA", 'bob,"NA'), "line 4: .*stray quotation mark"),
         (RATINGS.replace("ann", '"ann', 1).replace("bob", 'bob"', 1), "line 2: .*several lines"),
-        (RATINGS.replace("bob", "Zoë").encode("cp1252"), "line 4: .*not UTF-8.*CSV UTF-8"),
+        (
+            RATINGS.replace("bob", "Zoë").encode("cp1252"),
+            "line 4: .*not UTF-8.*CSV UTF-8.*encoding = .cp1252",
+        ),
         (RATINGS.encode("utf-16"), "line 1: .*not UTF-8"),
         (RATINGS.encode("utf-16-le"), "line 1: .*not UTF-8"),
         (with_times(["1/1/2024", "01/02/2024"] * 2), "line 3: time '01/02/2024' could be day/m"),
@@ -195,20 +210,19 @@ def test_a_mapping_is_never_ignored(read, columns, message):
 def test_summary_accounts_for_every_row(read, tmp_path):
     extra = "\n,7,3,2024-01-01\ncy,,3,2024-01-01\ncy,7,,2024-01-01\ncy,7,3,\nann,7,5,2020-01-01\n"
     data = read("Club\n" + RATINGS + extra + "Ann,new,3,2024-01-01\n")
-    assert len(data.ratings) == 5
+    assert len(data.ratings) == 6
     assert {reason.split(": ")[1][:18]: count for reason, count in data.left_out.items()} == {
         "lines above the he": 1,
         "empty rows": 1,
         "rows with no user": 1,
         "rows with no item": 1,
         "rows with no ratin": 1,
-        "rows with no time": 1,
         "repeated ratings (": 1,
     }
     summary = data.summary()
-    assert summary["left out of ratings.csv: rows with no time"] == "1"
+    assert summary["left out of ratings.csv: rows with no user"] == "1"
     assert summary["items without tags"] == summary["ratings of items without tags"] == "2"
-    assert summary["liked"] == "rating ≥ 4 (40% of ratings)"
+    assert summary["liked"] == "rating ≥ 4 (33% of ratings)"
     text = summary.to_string()
     assert "1 of the 4 rated items, such as 'new', have no row" in text
     assert "such as 'Ann' and 'ann'" in text
@@ -220,10 +234,6 @@ def test_no_times_and_no_items(read):
     assert (data.timed, data.ratings.timestamp.tolist(), data.tag_names) == (False, [0, 0], ())
     assert "seeded random" in data.notes[0] and "no tags" in data.notes[1]
     assert "columns not read: 'mood'" in data.summary()["read ratings.csv"]
-
-
-def test_tags_with_another_separator_get_a_note(read):
-    assert "only | separates" in read(items=ITEMS.replace("|", ";")).notes[0]
 
 
 def test_parquet_and_gzipped_tsv(tmp_path):
@@ -292,7 +302,22 @@ def test_limits(read, tmp_path, monkeypatch):
     with pytest.raises(AtrbmError, match="reaches to cell XFD1048576"):
         load(tmp_path / "far.xlsx")
 
+    with (
+        zipfile.ZipFile(tmp_path / "far.xlsx") as true,
+        zipfile.ZipFile(tmp_path / "lying.xlsx", "w") as lying,
+    ):
+        for part in true.namelist():
+            lying.writestr(part, true.read(part).replace(b'ref="A1:XFD1048576"', b'ref="A1:A1"'))
+    with pytest.raises(AtrbmError, match="reaches to cell XFD1048576"):
+        load(tmp_path / "lying.xlsx")
+
+    pd.DataFrame({"user": ["x" * 999] * 9, "item": "i"}).to_parquet(tmp_path / "wordy.parquet")
+    monkeypatch.setattr(table, "MAX_TEXT", 5000)
+    with pytest.raises(AtrbmError, match="MiB of text"):
+        load(tmp_path / "wordy.parquet")
     monkeypatch.setattr(table, "MAX_ROWS", 3)
+    with pytest.raises(AtrbmError, match="past the limit of 3 rows"):
+        load(tmp_path / "wordy.parquet")
     with pytest.raises(AtrbmError, match="past the limit of 3 rows"):
         read()
     monkeypatch.setattr(stream, "MAX_BYTES", 10)
@@ -301,10 +326,15 @@ def test_limits(read, tmp_path, monkeypatch):
 
 
 def test_wrong_places(tmp_path):
-    with pytest.raises(AtrbmError, match=r"unknown data set 'kindel'; choose from .*kindle"):
+    with pytest.raises(
+        AtrbmError, match=r"unknown data set 'kindel', and .* in /.*; choose from .*kindle"
+    ):
         load("kindel")
-    (tmp_path / "survey.csv").write_text(RATINGS)
-    with pytest.raises(AtrbmError, match=r"has no ratings\.csv.*'survey\.csv'"):
+    with pytest.raises(AtrbmError, match=r"has no ratings\.csv among its files \(none\)"):
+        load(tmp_path)
+    for name in ("survey.csv", "other.csv"):
+        (tmp_path / name).write_text(RATINGS)
+    with pytest.raises(AtrbmError, match=r"'other\.csv', 'survey\.csv' could each be.*ratings = "):
         load(tmp_path)
     assert len(load(tmp_path / "survey.csv").ratings) == 4
 

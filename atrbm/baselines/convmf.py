@@ -84,19 +84,21 @@ class ConvMF(NeuralModel):
     def learn(self, data: Dataset) -> None:
         rng = np.random.default_rng(self.seed)
         held = rng.permutation(len(data.ratings)) < len(data.ratings) // 20
-        self.mean = data.ratings.rating.mean()
+        self.ratings = data.to_five_stars(data.stars)  # the ridges are set for five stars
+        self.mean = self.ratings.mean()
         users, priors = self.until_no_better(self._epochs(held, rng))
         everything = self._matrix(np.ones_like(held))
         self.item_factors = ridge_rows(everything.T.tocsr(), users, priors, self.item_ridge)
 
     def score(self, query: Query) -> np.ndarray:
-        seen, ratings = self.item_factors[query.items], query.ratings - self.mean
+        seen = self.item_factors[query.items]
+        ratings = self.data.to_five_stars(query.ratings) - self.mean
         user = ridge_row(seen, ratings, np.zeros(FACTORS), self.user_ridge)
-        return self.mean + self.item_factors[query.candidates] @ user
+        return self.data.from_five_stars(self.mean + self.item_factors[query.candidates] @ user)
 
     def _matrix(self, rows: np.ndarray) -> sparse.csr_array:
         data = self.data
-        centred = data.ratings.rating.to_numpy()[rows] - self.mean
+        centred = self.ratings[rows] - self.mean
         where = (data.user_codes[rows], data.item_codes[rows])
         return sparse.csr_array((centred, where), (len(data.users), len(data.items)))
 

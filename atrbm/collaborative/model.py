@@ -92,7 +92,9 @@ class CollaborativeRBM(Parametrised):
         if method not in METHODS:
             raise unknown("method", method, METHODS)
         check_pairs(pairs, "pairs")
-        return self._chances(self.machine, self.hidden_inputs, *self.ratings.codes(pairs), method)
+        case, unit = self.ratings.codes(pairs)
+        self.ratings.check_known(pairs, case, unit)
+        return self._chances(self.machine, self.hidden_inputs, case, unit, method)
 
     def _check(self, validation: pd.DataFrame | None, also_rated: pd.DataFrame | None) -> None:
         if self.options.patience and validation is None:
@@ -108,6 +110,7 @@ class CollaborativeRBM(Parametrised):
         self.curve: list[float] = []
         if validation is not None:
             stars, codes = checked_stars(validation, "validation"), self.ratings.codes(validation)
+            self.ratings.check_known(validation, *codes)
         for epoch, machine in enumerate(epochs, 1):
             if not np.isfinite(float(machine.hidden_bias.sum())):
                 raise self._diverged(f"its weights overflowed in epoch {epoch}")

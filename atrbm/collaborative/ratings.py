@@ -1,5 +1,6 @@
 """A table of ratings as the sparse cases and units that the kernels work on."""
 
+import warnings
 from collections.abc import Iterator
 from types import ModuleType
 
@@ -10,6 +11,7 @@ from scipy import sparse
 from atrbm.collaborative.biases import BLOCK, fit_biases, level_chances
 from atrbm.collaborative.kernels import Batch, Cells, coo, data_biases
 from atrbm.collaborative.options import Options
+from atrbm.data.ids import as_ids
 from atrbm.errors import AtrbmError
 from atrbm.rbm import backend as backends
 from atrbm.rbm.backend import Array
@@ -63,11 +65,29 @@ class Ratings:
 
     def codes(self, pairs: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
         """The case and the unit of each pair."""
-        case, unit = (
-            known.get_indexer(pairs[column].astype(str)) % (len(known) + 1)
-            for known, column in zip((self.cases, self.units), self.columns, strict=True)
+        codes = []
+        for known, column in zip((self.cases, self.units), self.columns, strict=True):
+            rows, distinct = pd.factorize(pairs[column], use_na_sentinel=False)
+            places = known.get_indexer(as_ids(pd.Series(distinct)))
+            codes.append(np.where(places < 0, len(known), places)[rows])
+        return codes[0], codes[1]
+
+    def check_known(self, pairs: pd.DataFrame, case: np.ndarray, unit: np.ndarray) -> None:
+        """Say so if ids are not those of the training ratings: the answers would be constant."""
+        strange = []
+        for codes, known, column in zip(
+            (case, unit), (self.cases, self.units), self.columns, strict=True
+        ):
+            if len(codes) and (codes == len(known)).all():
+                example = f"{pairs[column].iloc[:1].item()!r:.40} is not like {known[0]!r:.40}"
+                strange.append((column, f"no {column} is known ({example})"))
+        message = (
+            " and ".join(text for _, text in strange) + "; use the ids of the training ratings"
         )
-        return case, unit
+        if len(strange) == 2 and len(pairs[IDS].drop_duplicates()) > 1:
+            raise AtrbmError(message)
+        if len(strange) == 2 or any(pairs[column].nunique() > 1 for column, _ in strange):
+            warnings.warn(message, stacklevel=4)
 
     def cells(self, case: np.ndarray, unit: np.ndarray) -> tuple[Array, Cells]:
         """The distinct cases of any pairs, and the pairs as cells of those cases."""
@@ -122,10 +142,10 @@ def checked_stars(frame: pd.DataFrame, what: str) -> np.ndarray:
 
 def _factorize(ids: pd.Series) -> tuple[np.ndarray, pd.Index]:
     """Each id's position among the distinct ids, which are sorted as text."""
-    codes, found = pd.factorize(ids)
-    if codes.min() < 0:
+    codes, distinct = pd.factorize(ids, use_na_sentinel=False)
+    position, names = pd.factorize(as_ids(pd.Series(distinct)), sort=True)
+    if names[0] == "":
         raise AtrbmError(f"a rating has no {ids.name}; drop such rows")
-    position, names = pd.factorize(found.astype(str), sort=True)
     return position.astype(np.int32)[codes], names
 
 

@@ -5,21 +5,24 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 from scipy import sparse
 
+from atrbm.data.description import Description, toml_lines
+from atrbm.data.ids import positions
 from atrbm.data.readers.frames import read_frame
 from atrbm.data.readers.headers import items_layout, ratings_layout
 from atrbm.data.readers.table import RawTable
-from atrbm.data.readers.tidy import positions, tidy
+from atrbm.data.readers.tidy import tidy
 from atrbm.data.summary import Summary
 from atrbm.errors import AtrbmError
 
 MAX_TAGS = 2000
+LIKED_MEANS = {"counts": "the half of a user's items with the higher counts", "clicks": "any click"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +43,9 @@ class Dataset:
         source: the named source; None for a folder, whatever it is called.
         timed: False if the ratings came without times; every timestamp is then 0.
         read: for each file, how it was read.
+        kind: "stars"; "clicks", which are all rated 1; or "counts", which stand in a column
+            `count` while `rating` is the share of the user's counts that are lower.
+        described: the keys of `load` that say all that was assumed.
     """
 
     ratings: pd.DataFrame = field(repr=False)
@@ -53,6 +59,8 @@ class Dataset:
     source: str | None = None
     timed: bool = True
     read: Mapping[str, str] = field(default_factory=dict, repr=False)
+    kind: str = "stars"
+    described: Mapping[str, Any] = field(default_factory=dict, repr=False)
 
     @classmethod
     def from_frames(
@@ -61,33 +69,71 @@ class Dataset:
         items: pd.DataFrame | None = None,
         name: str = "own data",
         scale: tuple[float, float] | None = None,
+        **keys: Any,
     ) -> Self:
         """Check and tidy two frames as `load` does files; the frames are left unchanged.
 
-        `ratings` has user_id, item_id, rating and, if known, timestamp. `items` has item_id as a
-        column or as its index, and any of title, tags (sequences, or text split at |) and
-        description. With a `scale`, ratings outside it are left out and counted. The `name`
-        stands in tables and figures.
+        Parameters:
+            ratings: user_id, item_id and, if known, rating and timestamp.
+            items: item_id as a column or as the index, and any of title, tags (sequences, or text)
+                and description.
+            name: for tables and figures.
+            scale: the lowest and the highest rating. Ratings outside it are left out and counted.
+            **keys: `kind`, `liked`, `unrated`, `tag_separator` and `columns`, as for `load`.
         """
-        if scale is not None:
-            if len(scale) != 2 or not -np.inf < scale[0] < scale[1] < np.inf:
-                raise AtrbmError(f"scale must be (lowest, highest), not {scale!r}")
-            scale = (float(scale[0]), float(scale[1]))
-        rated = read_frame(ratings, ratings_layout(), "ratings")
-        listed = None if items is None else read_frame(items, items_layout(), "items")
-        return cls.from_tables(rated, listed, name, scale)
+        said = Description(scale=scale, **keys)
+        if said.ratings or said.items or said.tags or said.encoding:
+            raise AtrbmError("files and their encoding are for atrbm.load, and not for frames")
+        rated = read_frame(ratings, ratings_layout(said), "ratings")
+        layout = items_layout(said, rated.headers["item"])
+        listed = None if items is None else read_frame(items, layout, "items")
+        return replace(cls.from_tables(rated, listed, None, said), name=name)
 
     @classmethod
     def from_tables(
-        cls,
-        ratings: RawTable,
-        items: RawTable | None,
-        name: str = "own data",
-        scale: tuple[float, float] | None = None,
+        cls, ratings: RawTable, items: RawTable | None, tags: RawTable | None, said: Description
     ) -> Self:
-        """The last step of every reader: raw `ratings` and `items`, with a `name` and `scale`."""
-        data = cls(name=name, tag_names=(), **tidy(ratings, items, scale))
+        """The last step of every reader: raw `ratings`, `items` and `tags`, read as is `said`."""
+        data = cls(name="own data", tag_names=(), **tidy(ratings, items, tags, said))
         return data.with_tags_of(np.arange(len(data.items)))
+
+    @property
+    def star(self) -> float:
+        """What one star of five is here: from liked to the top or, failing that, a quarter."""
+        low, high = self.scale
+        return (high - self.liked) or (high - low) / 4
+
+    def to_five_stars(self, ratings: np.ndarray) -> np.ndarray:
+        """`ratings` in stars that end at five, which no change of unit or origin alters."""
+        return np.round(5 - (self.scale[1] - ratings) / self.star, 9)
+
+    def from_five_stars(self, stars: np.ndarray) -> np.ndarray:
+        """`stars` that end at five, on this data's scale."""
+        return self.scale[1] - self.star * (5 - stars)
+
+    def caveats(self) -> list[str]:
+        """What was assumed and what was left out, in sentences to stand under a table."""
+        lost = []
+        for reason, count in self.left_out.items():
+            file, _, what = reason.rpartition(": ")
+            if not what.endswith(("empty rows", "the header")):  # those hold no data
+                lost.append(f"{what} in {file}: {count:,}")
+        return [*self.notes, f"Left out: {'; '.join(lost)}."] if lost else list(self.notes)
+
+    def preview(self) -> str:
+        """A few ratings as they were parsed, and the commonest tags."""
+        some = np.unique(np.linspace(0, len(self.ratings) - 1, 5).astype(int))
+        rows = self.ratings.iloc[some].join(self.items[["title", "tags"]], on="item_id")
+        rows["timestamp"] = pd.to_datetime(rows.timestamp, unit="s") if self.timed else ""
+        rows["tags"] = rows.tags.map(" | ".join)
+        counts = pd.Series(self.tag_matrix.sum(axis=0), self.tag_names).nlargest(10)
+        tags = " | ".join(f"{tag} ({count:,.0f})" for tag, count in counts.items())
+        table = rows.to_string(index=False, max_colwidth=40)
+        return f"{table}\n\ncommonest tags: {tags or 'none'}"
+
+    def toml(self) -> str:
+        """A dataset.toml that says all that was assumed in reading the files."""
+        return "".join(f"{line}\n" for line in toml_lines(self.described))
 
     def select(self, rows: np.ndarray, items: np.ndarray | None = None) -> Self:
         """The ratings where the mask `rows` is set, with the same scale and tag columns.
@@ -134,8 +180,11 @@ class Dataset:
             "items without tags": f"{np.count_nonzero(~self.tagged):,}",
             "ratings of items without tags": f"{rated[~self.tagged].sum():,}",
         }
+        if self.kind != "stars":
+            del rows["scale"]
+            rows["liked"] = f"{LIKED_MEANS[self.kind]} ({(stars >= self.liked).mean():.0%})"
         if self.timed and len(times):
-            first, last = np.array([times.min(), times.max()], "M8[s]").astype("M8[D]")
+            first, last = np.array([int(times.min()), int(times.max())], "M8[s]").astype("M8[D]")
             rows["times"] = f"{first} to {last}"
         if tags > len(self.tag_names):
             rows[f"tags past the cap of {MAX_TAGS:,}"] = f"{tags - len(self.tag_names):,}"
@@ -219,6 +268,10 @@ class Dataset:
         for numbers in (*wholes, by_set.indptr, by_set.indices):
             digest.update(np.ascontiguousarray(numbers, "<i8").data)
         digest.update(np.ascontiguousarray(self.ratings.rating, "<f8").data)
+        if self.kind != "stars":
+            digest.update(self.kind.encode())
+        if (self.times % 1).any():
+            digest.update(np.ascontiguousarray(self.times, "<f8").data)
         for texts in (self.users, self.items.index, self.items.title, self.items.description):
             for part in _bytes_of(texts):
                 digest.update(part)

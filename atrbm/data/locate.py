@@ -4,6 +4,7 @@ import hashlib
 import os
 import zipfile
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 from atrbm.data.download import Unavailable, download, switched_on
@@ -27,7 +28,7 @@ def fetch(name: str) -> Path:
 
 
 def locate(name: str) -> tuple[list[File], list[str]]:
-    """The files in the order that the source's reader takes, and notes on those with no pin."""
+    """The ratings and the items file, and notes on those with no pin."""
     source = SOURCES[name]
     paths = {
         wanted: next(filter(os.path.isfile, _places(name, wanted, packed)), None)
@@ -42,7 +43,20 @@ def locate(name: str) -> tuple[list[File], list[str]]:
         _sound(name, wanted, path or arrived[source.files[wanted]])
         for wanted, path in paths.items()
     ]
-    return [file for file, _ in checked], [note for _, note in checked if note]
+    files = [
+        replace(file, encoding=source.encoding) if source.encoding else file for file, _ in checked
+    ]
+    return files, [note for _, note in checked if note]
+
+
+def beside(file: File, name: str) -> File:
+    """Another file in a named source's folder or archive; or any file, by its full path."""
+    path = file.path.parent / Path(name).expanduser()
+    if file.member and not path.is_file():
+        return replace(_inside(file.path, name), encoding=file.encoding)
+    if not path.is_file():
+        raise AtrbmError(f"{file.path.parent} has no {name}")
+    return File(path, encoding=file.encoding)
 
 
 def _sound(name: str, wanted: str, path: Path) -> tuple[File, str | None]:

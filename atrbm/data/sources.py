@@ -1,14 +1,7 @@
 """The named data sets: where each is published, and how to know its files."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-
-from atrbm.data.dataset import Dataset
-from atrbm.data.readers.amazon import read_amazon
-from atrbm.data.readers.movielens import read_1m, read_100k
-from atrbm.data.readers.own import read_own
-from atrbm.data.readers.recbole import read_recbole
-from atrbm.data.readers.stream import File
 
 GROUPLENS = "https://files.grouplens.org/datasets/movielens/"
 SNAP = "https://snap.stanford.edu/data/amazon/productGraph/categoryFiles/"
@@ -20,18 +13,20 @@ POPSTEER = (
 
 @dataclass(frozen=True)
 class Source:
+    """One named data set."""
+
     url: str  # of the folder that holds the downloads
     files: Mapping[str, str]  # ratings, then items: unpacked name → the download that holds it
-    read: Callable[[Sequence[File]], Dataset]
     sha256: Mapping[str, str]  # of downloads and of unpacked files, where known
     lines: Mapping[str, int] = field(default_factory=dict)  # of unpacked files with no digest
+    encoding: str | None = None  # None: UTF-8
+    amazon: bool = False  # in the formats of the Amazon reviews
 
 
 SOURCES = {
     "ml-latest-small": Source(
         GROUPLENS,
         dict.fromkeys(["ratings.csv", "movies.csv"], "ml-latest-small.zip"),
-        read_own,
         {
             "ml-latest-small.zip": (
                 "696d65a3dfceac7c45750ad32df2c259311949efec81f0f144fdfb91ebc9e436"
@@ -43,7 +38,6 @@ SOURCES = {
     "cds-20core": Source(
         POPSTEER,
         {name: name for name in ("interactions_remapped.csv", "items_remapped.csv")},
-        read_recbole,
         {
             "interactions_remapped.csv": (
                 "15160dd1f09e315cab5eb1b8ac0da56ea39090d76965e4c8299de179c6a758b7"
@@ -59,12 +53,12 @@ SOURCES = {
             "ratings_Kindle_Store.csv": "ratings_Kindle_Store.csv",
             "meta_Kindle_Store.json": "meta_Kindle_Store.json.gz",
         },
-        read_amazon,
         {
             "ratings_Kindle_Store.csv": (
                 "616edbb9ee9b5e1f0212e0a75e226df3abb66548d833df3ea8a3c53942541200"
             ),
         },
+        amazon=True,
     ),
     "cds": Source(
         SNAP,
@@ -72,7 +66,6 @@ SOURCES = {
             "ratings_CDs_and_Vinyl.csv": "ratings_CDs_and_Vinyl.csv",
             "meta_CDs_and_Vinyl.json": "meta_CDs_and_Vinyl.json.gz",
         },
-        read_amazon,
         {
             "ratings_CDs_and_Vinyl.csv": (
                 "74b503152bc8f92f389a1f841ec00361f903772e5ebb2b664ce678c023dbbceb"
@@ -81,20 +74,21 @@ SOURCES = {
                 "81f7c941bd1fcce57125a277b4974573436fff68be705c47968edb7a6f3be4a2"
             ),
         },
+        amazon=True,
     ),
     "ml-100k": Source(
         GROUPLENS,
         dict.fromkeys(["u.data", "u.item"], "ml-100k.zip"),
-        read_100k,
         {"ml-100k.zip": "50d2a982c66986937beb9ffb3aa76efe955bf3d5c6b761f4e3a7cd717c6a3229"},
         {"u.data": 100_000, "u.item": 1_682},
+        encoding="latin-1",
     ),
     "ml-1m": Source(
         GROUPLENS,
         dict.fromkeys(["ratings.dat", "movies.dat"], "ml-1m.zip"),
-        read_1m,
         {"ml-1m.zip": "a6898adb50b9ca05aa231689da44c217cb524e7ebd39d264c56e2832f2c54e20"},
         {"ratings.dat": 1_000_209, "movies.dat": 3_883},
+        encoding="latin-1",
     ),
 }
 NAMES = (*SOURCES, "simulated")

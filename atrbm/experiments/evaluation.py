@@ -73,7 +73,7 @@ class Evaluation(Task):
         settings, hits, liked = self.protocol.settings, case.liked[top], int(case.liked.sum())
         n = settings.top_n
         return [
-            metrics.rmse(ranking.stars, case.ratings),
+            metrics.rmse(ranking.stars if self.data.kind == "stars" else None, case.ratings),
             metrics.hit_ratio(hits, liked),
             metrics.average_precision(hits, min(n, liked) if settings.ap == "liked" else None),
             metrics.precision(hits, n),

@@ -13,12 +13,13 @@ import pandas as pd
 
 from atrbm import provenance
 from atrbm.data import Dataset
-from atrbm.data.dataset import MAX_TAGS, check_dataset
+from atrbm.data.dataset import LIKED_MEANS, MAX_TAGS, check_dataset
+from atrbm.data.description import settle
 from atrbm.errors import AtrbmError, unknown
 from atrbm.experiments.evaluation import METRICS, Evaluation
 from atrbm.experiments.runner import Runner
 from atrbm.keys import derive, lottery
-from atrbm.models.interface import Model
+from atrbm.models.interface import Model, likes
 from atrbm.models.registry import labelled
 from atrbm.models.splits import Protocol
 from atrbm.parameters import Count, CountOrZero, checked
@@ -27,6 +28,7 @@ from atrbm.settings import Settings, as_settings
 
 FEWEST_RATINGS, ENOUGH_USERS = 10, 10
 MANY_ITEMS = 30_000
+FEWEST_LIKED, MOST_LIKED = 0.03, 0.97  # shares of the ratings; past them no table means anything
 Rows = Mapping[str, Model]  # a table's labels and models
 
 
@@ -86,7 +88,7 @@ class Experiment:
 
     @cached_property
     def settings(self) -> Settings:
-        """As requested, but on small data with a lower threshold and a list that fits it."""
+        """As requested, but with a threshold and lists that fit small data, and clicks' pool."""
         if self.counts.empty:
             which = "ratings of items with tags" if self.data.tag_names else "ratings"
             most = np.bincount(self.data.user_codes).max(initial=0)
@@ -94,11 +96,14 @@ class Experiment:
                 f"{self.data.name} is too small to evaluate: each user needs at least "
                 f"{FEWEST_RATINGS} {which}, and the most that one has is {most}"
             )
-        least = int(self.counts.iloc[:ENOUGH_USERS].min())
-        if least >= self.requested.min_ratings:
-            return self.requested
-        top_n = min(self.requested.top_n, least // 5)
-        return self.requested.updated({"min_ratings": least, "top_n": top_n})
+        settings, least = self.requested, int(self.counts.iloc[:ENOUGH_USERS].min())
+        if least < settings.min_ratings:
+            top_n = min(settings.top_n, least // 5)
+            settings = settings.updated({"min_ratings": least, "top_n": top_n})
+        if self.data.kind == "clicks":  # every held-out item is liked, so their order says nothing
+            return settings.updated({"pool": "catalogue"})
+        self._check_likes(settings)
+        return settings
 
     def users(self, choice: str = "all") -> list[str]:
         """The ids of a `choice` of the eligible users: "all", "heaviest:N" or "random:N"."""
@@ -173,17 +178,23 @@ class Experiment:
         source, data, settings = self.source, self.data, self.settings
         liked = {
             "high": f"{data.liked:g} or more",
-            "above_middle": f"above {0.75 * data.liked:g}",
+            "above_middle": f"above {data.liked - data.star:g}",
             "user_mean": "the user's mean or more",
         }
-        notes = [f"Liked means {liked[settings.liked]}.", *data.notes]
+        notes = [f"Liked means {liked[settings.liked]}."]
+        if data.kind != "stars":
+            notes = [f"The data are {data.kind}, so there is no RMSE."]
+            notes.append(f"Liked means {LIKED_MEANS[data.kind]}.")
+        if settings.pool == "catalogue":
+            notes.append("The whole catalogue is ranked, and an unrated item is a miss.")
+        notes += data.caveats()
         if data is not source:
             items = len(source.items) - len(data.items)
             ratings = len(source.ratings) - len(data.ratings)
             notes.append(f"{items:,} items without tags ({ratings:,} ratings) are left out.")
         if len(data.tag_names) == MAX_TAGS:
             notes.append(f"Visible units: the {MAX_TAGS:,} most frequent tags on the rated items.")
-        if settings != self.requested:
+        if settings.min_ratings != self.requested.min_ratings:
             notes.append(
                 f"Fewer than {ENOUGH_USERS} users have {self.requested.min_ratings} ratings, so "
                 f"the threshold is lowered to {settings.min_ratings} ratings, and the lists hold "
@@ -210,6 +221,23 @@ class Experiment:
             if reason := model.obstacle(self.data):
                 labels[reason].append(label)
         return [f"{', '.join(names)}: not run, because {why}." for why, names in labels.items()]
+
+    def _check_likes(self, settings: Settings) -> None:
+        """Refuse data in which the eligible users like almost nothing, or everything."""
+        data = self.data
+        eligible = self.counts.index[self.counts >= settings.min_ratings]
+        ratings = data.stars[self._rows_of(data, eligible)]
+        share = likes(ratings, data, settings).mean()
+        if share < FEWEST_LIKED or (share > MOST_LIKED and settings.pool == "held_out"):
+            cure = f"if each row is a like, {settle(kind='clicks')}"
+            if data.kind == "stars" and np.ptp(ratings) > 0:
+                values = np.unique(ratings)[1:]
+                threshold = values[abs(np.median(ratings) - values).argmin()]
+                cure = f'{settle(liked=float(threshold))}, or kind = "counts" or "clicks"'
+            raise AtrbmError(
+                f"{data.name}: {share:.1%} of the eligible users' ratings count as liked, so no "
+                f"table could tell models apart; {cure}"
+            )
 
     def _shares(
         self, model: Model, protocol: Protocol, data: Dataset, theirs: np.ndarray, panels: dict
@@ -254,7 +282,7 @@ class Experiment:
         return ratings > 4 * limit or (ratings > limit and len(self.data.items) > MANY_ITEMS)
 
     @staticmethod
-    def _rows_of(data: Dataset, users: Sequence[str]) -> np.ndarray:
+    def _rows_of(data: Dataset, users: Sequence[str] | pd.Index) -> np.ndarray:
         return data.users.isin(users)[data.user_codes]
 
     def _tickets(self, users: pd.Index, purpose: str) -> np.ndarray:

@@ -155,7 +155,8 @@ class Paper:
         scores = gather([part[part.panel == c] for part, c in zip(parts, choices, strict=True)])
         means = summarise(scores)
         stars_from = means.algorithm.map({label: model.stars for label, model in rows.items()})
-        means["stars_from"] = stars_from.replace({"line": study.settings.baseline_stars})
+        stars_from = stars_from.replace({"line": study.settings.baseline_stars})
+        means["stars_from"] = stars_from.where(means.RMSE.notna(), "none")
         can_star = can_differ(study.n_runs)
         return PaperTable(means, scores, self.printed(number), users, not_run, can_star, notes)
 

@@ -106,7 +106,7 @@ class AtRBM(Preference):
             seen, unseen = np.split(both, [len(query.items)])
             stars[feasible] = fitted_line(seen, query.ratings, unseen, self.data.scale)
         else:
-            stars[feasible] = self.data.scale[1] * scores[feasible]
+            stars[feasible] = self.data.from_five_stars(5 * scores[feasible]).clip(*self.data.scale)
         return Ranking(scores, stars)
 
     def needs_refit(self, query: Query) -> bool:

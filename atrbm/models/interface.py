@@ -136,7 +136,7 @@ class Model(Parametrised):
     def liked_rows(self) -> np.ndarray:
         """Which of `data.ratings` pass the threshold δ."""
         ratings = self.data.stars
-        if self.settings.liked != "user_mean":
+        if self.settings.liked != "user_mean" or self.data.kind != "stars":
             return self.likes(ratings)
         users = self.data.user_codes
         means = np.bincount(users, ratings) / np.bincount(users)
@@ -205,9 +205,9 @@ def checked_scores(scores: Any, count: int, model: Model, method: str) -> np.nda
 
 def likes(ratings: np.ndarray, data: Dataset, settings: Settings) -> np.ndarray:
     """Which of one user's ratings pass δ: on five stars ≥ 4, > 3, or ≥ the user's mean."""
-    if settings.liked == "above_middle":
-        return ratings > 0.75 * data.liked
-    if settings.liked == "user_mean" and len(ratings):
+    if settings.liked == "above_middle" and data.kind == "stars":
+        return ratings > data.liked - data.star
+    if settings.liked == "user_mean" and data.kind == "stars" and len(ratings):
         return ratings >= ratings.mean()
     return ratings >= data.liked
 

@@ -1,13 +1,13 @@
 """The paper's protocols: each user's ratings split by time, and a model asked step by step."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from atrbm.data import Dataset
+from atrbm.data import Dataset, counts
 from atrbm.errors import unknown
 from atrbm.keys import derive, lottery
 from atrbm.models.interface import Model, Query, Ranking, checked_scores, likes
@@ -34,11 +34,14 @@ class Case(NamedTuple):
     seen: list[int]  # how many of them each step is given
     ratings: np.ndarray  # of the candidates; these only ever score a list
     liked: np.ndarray
+    are_counts: bool = False
 
     def query(self, step: int, memory: Any = None) -> Query:
         """What the model is told at this step."""
         known, n = self.known, self.seen[step]
-        history = (known.items[:n], known.ratings[:n], known.times[:n])
+        # A count's rank among all of a user's counts would tell of the held-out ones.
+        ratings = counts.shares(known.ratings[:n]) if self.are_counts else known.ratings[:n]
+        history = (known.items[:n], ratings, known.times[:n])
         return Query(*history, known.candidates, known.key, known.user, known.count, step, memory)
 
 
@@ -84,7 +87,11 @@ class Protocol:
         for user in users:
             rows = self.timeline(data, user)
             keep[rows[self.cuts(len(rows)).training :]] = False
-        return data.select(keep)
+        train = data.select(keep)
+        if data.kind != "counts":
+            return train
+        ranked_anew = counts.shares(train.stars, train.user_codes)
+        return replace(train, ratings=train.ratings.assign(rating=ranked_anew))
 
     def cases(self, data: Dataset, user: str, runs: Sequence[int]) -> Iterator[Case]:
         """The user's case in each of these runs. Runs differ by seed, and not by split."""
@@ -102,7 +109,7 @@ class Protocol:
             key = derive(self.seed, run, user)
             order = lottery(key, data.item_hashes[pool]).argsort()
             known = Query(*history, pool[order], key, user, self.settings.top_n)
-            yield Case(run, known, seen, truth[order], liked[order])
+            yield Case(run, known, seen, truth[order], liked[order], data.kind == "counts")
 
     def batch_size(self, data: Dataset) -> int:
         """How many cases fit in memory at once, each with two RBMs and its candidates."""

@@ -46,6 +46,8 @@ def side_by_side(result: "PaperTable", title: str) -> Table:
     with_printed = _printed_for_measured(result)
     columns = []
     for metric in [*DIGITS, TIME]:
+        if metric == "RMSE" and not with_printed and result.rows.RMSE.isna().all():
+            continue
         columns.append((metric, "measured"))
         if with_printed and (metric != TIME or "seconds" in result.printed):
             columns.append((metric, "printed"))

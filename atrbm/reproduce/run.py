@@ -21,13 +21,23 @@ from atrbm.reproduce import notebooks
 from atrbm.studies.ratings.experiment import Splits
 
 
-def reproduce(paths: Sequence[Path], out: Path, given: Mapping[str, Any]) -> Path:
-    """Run the notebooks with the `given` parameters, and return the folder of the results."""
+def reproduce(
+    paths: Sequence[Path], out: Path, given: Mapping[str, Any], all_that_fit: bool = False
+) -> Path:
+    """Run the notebooks with the `given` parameters, and return the folder of the results.
+
+    With `all_that_fit`, notebook 08 is left out where there are no ratings to predict.
+    """
     # Every parameter is passed, so that none is left to what a saved notebook happens to hold.
     defaults = {name: one.default for name, one in inspect.signature(Study).parameters.items()}
     parameters: dict[str, Any] = defaults | dict(given) | {"fresh": False}
     parameters["out"] = out
     study = Study(**parameters)
+    if all_that_fit and any(data.kind != "stars" for data in study.datasets):
+        print(
+            "Notebook 08 is not run: counts and clicks have no ratings to predict.", file=sys.stderr
+        )
+        paths = [path for path in paths if not path.name.startswith("08")]
     _check(study, paths)
     print(study, file=sys.stderr)
     final, run, store = study.out, study.record(), Path(study.runner.store or "")

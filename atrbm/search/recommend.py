@@ -8,6 +8,7 @@ import pandas as pd
 
 from atrbm.data import Dataset
 from atrbm.data.dataset import check_dataset
+from atrbm.data.ids import as_text
 from atrbm.search.hybrid import Hybrid, features
 from atrbm.search.session import Search
 from atrbm.search.titles import Titles, labels
@@ -34,8 +35,8 @@ def recommend(
     Columns: item_id, title, score, and as text the tags and the liked titles behind each.
     """
     check_dataset(data)
-    like = [like] if isinstance(like, str) else like
-    liked = list(map(Titles(data).resolve, like)) if like else []
+    titles = [like] if isinstance(like, str) else [as_text(title) for title in like]
+    liked = list(map(Titles(data).resolve, titles)) if titles else []
     search = Search(model, user=user, data=data)
     search.tell(dict.fromkeys(liked, data.scale[1]))
     page = search.ask(n)

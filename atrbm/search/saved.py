@@ -7,6 +7,7 @@ from pathlib import Path
 from types import UnionType
 from typing import Any
 
+from atrbm.data.ids import as_id
 from atrbm.errors import AtrbmError
 
 FORMAT, VERSION = "atrbm-search", 1
@@ -86,7 +87,7 @@ def _parse(fields: dict[str, Any]) -> Saved:
         candidates=candidates and [_typed(item, str) for item in candidates],
         history=_pairs(fields["history"]),
         log=[_event(_typed(event, dict)) for event in _typed(fields["log"], list)],
-        titles=_typed(fields["titles"], dict),
+        titles={as_id(item): title for item, title in _typed(fields["titles"], dict).items()},
     )
 
 
@@ -99,7 +100,9 @@ def _event(fields: dict[str, Any]) -> Asked | Told:
 
 
 def _pairs(pairs: Any) -> dict[str, float]:
-    found = {_typed(item, str): float(_typed(x, int | float)) for item, x in _typed(pairs, list)}
+    found = {}
+    for item, number in _typed(pairs, list):
+        found[as_id(_typed(item, str))] = float(_typed(number, int | float))
     if not all(map(math.isfinite, found.values())):
         raise ValueError("a number is not finite")
     return found

@@ -9,6 +9,7 @@ import pandas as pd
 
 from atrbm import files, keys
 from atrbm.data import Dataset
+from atrbm.data.ids import as_id
 from atrbm.errors import AtrbmError
 from atrbm.models.interface import Model, Query, check_fitted
 from atrbm.models.registry import make_model
@@ -42,7 +43,7 @@ class Search:
         *,
         data: Dataset | None = None,
     ):
-        self.seed, self.user = checked("seed", seed, int), None if user is None else str(user)
+        self.seed, self.user = checked("seed", seed, int), None if user is None else as_id(user)
         if data is not None:
             model = make_model(model, seed=abs(self.seed)).for_search().fit(data)
         self._model = _searching(model)
@@ -58,7 +59,7 @@ class Search:
 
         if isinstance(candidates, str) or not isinstance(candidates, Iterable | None):
             raise AtrbmError(f"candidates must be a list of item ids, not {candidates!r}")
-        self._candidates = None if candidates is None else sorted(set(map(str, candidates)))
+        self._candidates = None if candidates is None else sorted(set(map(as_id, candidates)))
         listed = self._candidates
         pool = np.arange(len(data.items)) if listed is None else self._rows(listed)
         self._pool = pool[np.argsort(keys.lottery(self._key, data.item_hashes[pool]))]
@@ -206,7 +207,7 @@ class Search:
         free = np.ones(len(self.data.items), bool)
         free[items] = free[self._rows(item for page in pages for item in page.scores)] = False
         # New ratings date from the end of the data: the clock would make a search unrepeatable.
-        times = np.array([self._times.get(item, self._now) for item in history], np.int64)
+        times = np.array([self._times.get(item, self._now) for item in history], float)
         return Query(
             items=items,
             ratings=np.array(list(history.values()), float),
@@ -245,7 +246,7 @@ class Search:
                 raise AtrbmError(
                     f"item {item!r} needs a rating from {low:g} to {high:g}, not {rating!r:.40}"
                 )
-        checked = {str(item): float(rating) for item, rating in ratings.items()}
+        checked = {as_id(item): float(rating) for item, rating in ratings.items()}
         self._rows(checked)
         return checked
 

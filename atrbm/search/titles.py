@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from atrbm.data import Dataset
+from atrbm.data.ids import as_id
 from atrbm.errors import AtrbmError
 
 ASIDE = re.compile(r"\s+\([^()]*\)")  # the year, or a title in another language
@@ -57,8 +58,8 @@ class Titles:
             raise AtrbmError(f"several items are called {text!r}; choose from {_listed(same)}")
         if len(same):
             return same.index[0]
-        if text in self.titles.index:
-            return text
+        if as_id(text) in self.titles.index:
+            return as_id(text)
         near = self.find(text)
         hint = f"the nearest are {_listed(near)}" if len(near) else "nothing is near it"
         raise AtrbmError(f"{self.data.name} has no title {text!r}; {hint}")

@@ -1,6 +1,5 @@
 """Any category of the Amazon reviews, in the format of 2014, 2018 or 2023."""
 
-import os
 import re
 from collections.abc import Iterator, Sequence
 from functools import cache
@@ -9,18 +8,16 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-import pyarrow as pa
-import pyarrow.csv as arrow_csv
 
-from atrbm.data.dataset import Dataset
-from atrbm.data.readers.delimited import Records, read_delimited, tabulate
+from atrbm.data.ids import as_text
+from atrbm.data.readers.delimited import read_delimited
 from atrbm.data.readers.headers import listing, ratings_layout
+from atrbm.data.readers.lines import Header
 from atrbm.data.readers.markup import plain_text
 from atrbm.data.readers.records import read_records
 from atrbm.data.readers.stream import File
-from atrbm.data.readers.table import RawTable, Row, check_rows, collect, show
+from atrbm.data.readers.table import RawTable, Row, collect, show
 from atrbm.data.readers.tidy import MAX_DESCRIPTION
-from atrbm.data.readers.values import as_text
 from atrbm.errors import AtrbmError
 
 NAME = re.compile(r"(meta_|ratings_|reviews_)?(\w.*?)(_5)?\.(csv|jsonl?)(\.gz)?")
@@ -49,10 +46,9 @@ def find(paths: Sequence[Path], chosen: Path | None = None) -> list[Path]:
     return [best, meta[names[best][2]]] if names[best][2] in meta else [best]
 
 
-def read_amazon(files: Sequence[File]) -> Dataset:
-    ratings = read_csv(files[0]) if ".csv" in files[0].name else read_reviews(files[0])
-    items = read_metadata(files[1]) if len(files) > 1 else None
-    return Dataset.from_tables(ratings, items, scale=(1.0, 5.0))
+def read_ratings(file: File) -> RawTable:
+    """From the CSV, or from the reviews."""
+    return read_csv(file) if ".csv" in file.name else read_reviews(file)
 
 
 def read_csv(file: File) -> RawTable:
@@ -63,37 +59,14 @@ def read_csv(file: File) -> RawTable:
     first, second = _asins(top, 0), _asins(top, 1)
     item_first = first > second if first != second else not file.name.startswith("ratings_")
     header = [*(["item", "user"] if item_first else ["user", "item"]), "rating", "time"]
-    table = _read_regular(file, header) or tabulate(
-        Records(file.lines(), ",", file.name), header, ratings_layout(), file.name, "line", 1
-    )
-    table.details = [f"no header, read as {', '.join(header)}"]
+    table = read_delimited(file, ratings_layout(), Header(header, ",", line=0, assumed=True))
+    table.assumed, table.used = [], {}  # the release fixes the order
     return table
 
 
-def _read_regular(file: File, header: list[str]) -> RawTable | None:
-    """The file as published, far sooner than the general reader; None if it is any other."""
-    if file.name.endswith(".gz"):
-        return None
-    with file.open() as stream:
-        try:
-            cells = arrow_csv.read_csv(
-                stream,
-                arrow_csv.ReadOptions(column_names=header, use_threads=False),
-                arrow_csv.ParseOptions(quote_char=False, ignore_empty_lines=False),
-                arrow_csv.ConvertOptions(column_types=dict.fromkeys(header, pa.large_string())),
-            ).to_pandas()
-        except pa.ArrowInvalid:
-            return None
-    with file.open() as stream:
-        stream.seek(-1, os.SEEK_END)
-        open_ended = stream.read() not in b"\r\n"
-    check_rows(len(cells), file.name)
-    if not all(cells[name].str.fullmatch("[-#.0-9A-Za-z]+").all() for name in header):
-        return None
-    return RawTable(cells.set_axis(range(1, len(cells) + 1)), file.name, open_ended=open_ended)
-
-
 def read_reviews(file: File) -> RawTable:
+    """One JSON record a line."""
+
     def rows() -> Iterator[Row]:
         for line, record in read_records(file):
             keys = list((KEYS_2023 if "parent_asin" in record else KEYS_2014).values())

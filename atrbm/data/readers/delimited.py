@@ -1,79 +1,86 @@
-"""CSV and TSV files, as people and spreadsheets save them."""
+"""Text with a separator, as people, spreadsheets and publishers save it."""
 
-import csv
+import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
-from itertools import chain, islice
+from itertools import islice
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv as arrow_csv
 
 from atrbm.data.readers.headers import Layout, label
+from atrbm.data.readers.lines import Header, Records, find_header
 from atrbm.data.readers.stream import File
-from atrbm.data.readers.table import RawTable, Row, collect, show
+from atrbm.data.readers.table import RawTable, Row, check_size, collect, show
 from atrbm.errors import AtrbmError
 
-SEPARATORS = ",;\t|"
-HEADER_WITHIN = 50  # lines
-MAX_HEADER = 100_000  # characters
+PLAIN_CELL = "^[-+#.:/_0-9A-Za-z]+$"
 
 
-class Records:
-    """The rows of delimited text, each with the number of the line on which it starts."""
-
-    def __init__(self, lines: Iterable[str], separator: str, origin: str, start: int = 1):
-        self.lines, self.separator, self.origin, self.start = lines, separator, origin, start
-        self.last = "\n"
-
-    @property
-    def open_ended(self) -> bool:
-        """Whether the line read last has no line break."""
-        return not self.last.endswith(("\n", "\r"))
-
-    def __iter__(self) -> Iterator[Row]:
-        reader = csv.reader(
-            self._watched(), delimiter=self.separator, skipinitialspace=True, strict=True
-        )
-        line = self.start
-        try:
-            for cells in reader:
-                yield line, cells
-                line = self.start + reader.line_num
-        except csv.Error as error:
-            raise AtrbmError(
-                f"{self.origin}, line {line}: {error}, near {show(self.last.strip())}; the file "
-                'is cut off or has a stray quotation mark (inside "…", write one as "")'
-            ) from error
-
-    def _watched(self) -> Iterator[str]:
-        for line in self.lines:
-            self.last = line
-            yield line
-
-
-def read_delimited(file: File, layout: Layout) -> RawTable:
-    """The header is the line, and the separator the one, that name the most columns."""
-    lines = file.lines()
-    top = list(islice(lines, HEADER_WITHIN))
-    choices = []
-    for number, line in enumerate(top, 1):
-        for separator in SEPARATORS if line.strip() else "":
-            with suppress(csv.Error):
-                text = [line[:MAX_HEADER]]
-                cells = next(csv.reader(text, delimiter=separator, skipinitialspace=True))
-                choices.append((header_rank(layout, cells, number), number, separator, cells))
-    if not choices:
-        raise AtrbmError(f"{file.name} is empty")
-    _, number, separator, header = max(choices, key=lambda choice: choice[0])
-    records = Records(chain(top[number:], lines), separator, file.name, number + 1)
-    table = tabulate(records, header, layout, file.name, "line", number)
-    table.left_out["lines above the header"] += number - 1
+def read_delimited(file: File, layout: Layout, header: Header | None = None) -> RawTable:
+    """The columns of `layout`, under this header or the one that the file is found to have."""
+    header = header or find_header(file, layout)
+    if header.assumed:
+        layout = Layout(layout.kind, layout.required, layout.optional)
+    table = _read_plain(file, layout, header)
+    if table is None:
+        is_recbole = header.separator == "\t" and header.cells[0].endswith(":token")
+        lines = islice(file.lines(), header.line, None)
+        records = Records(lines, header.separator, file.name, header.line + 1, not is_recbole)
+        table = tabulate(records, header.cells, layout, file.name, "line", header.line)
+    if not header.assumed:
+        table.left_out["lines above the header"] += header.line - 1
+    else:
+        columns = ", ".join(name or "(not read)" for name in header.cells)
+        table.details, table.headers = [f"no header, read as {columns}"], {}
+        if layout.kind == "ratings":
+            table.used["columns"] = {name: at for at, name in enumerate(header.cells, 1) if name}
+            if header.separator != "::" and file.name != "u.data":  # these formats fix the order
+                table.assumed.append(f"{file.name} has no header, and is read as {columns}.")
     return table
 
 
-def header_rank(layout: Layout, cells: Sequence[str], number: int) -> tuple[int, ...]:
-    """Higher for a row that is more like the header; an earlier row wins a tie."""
-    filled = sum(bool(cell.strip()) for cell in cells)
-    required, optional = layout.fit(cells)
-    return filled > 1, required + optional, -number, filled
+def _read_plain(file: File, layout: Layout, header: Header) -> RawTable | None:
+    """Ratings with nothing but plain cells, far sooner than `tabulate`; None for any others."""
+    if layout.kind != "ratings" or header.line > 1 or file.name.lower().endswith(".gz"):
+        return None
+    positions = layout.positions(header.cells, f"{file.name}, line {header.line}")
+    stride = len(header.separator)  # "::" is two colons with an empty field between them
+    fields = [str(at) for at in range(stride * (len(header.cells) - 1) + 1)]
+    kept, batches, rows, size = [fields[stride * at] for at in positions.values()], [], 0, 0
+    with file.open() as stream:
+        stream.seek(-1, os.SEEK_END)
+        open_ended = stream.read() not in b"\r\n"
+        stream.seek(0)
+        try:
+            for batch in arrow_csv.open_csv(
+                stream,
+                arrow_csv.ReadOptions(
+                    column_names=fields, skip_rows=header.line, use_threads=False
+                ),
+                arrow_csv.ParseOptions(
+                    delimiter=header.separator[0], quote_char=False, ignore_empty_lines=False
+                ),
+                arrow_csv.ConvertOptions(column_types=dict.fromkeys(fields, pa.large_string())),
+            ):
+                for at, column in enumerate(batch.columns):
+                    pattern = "^$" if at % stride else PLAIN_CELL
+                    if not pc.all(pc.match_substring_regex(column, pattern)).as_py():
+                        return None
+                if pc.any(pc.equal(batch["0"], header.cells[0])).as_py():
+                    return None
+                batches.append(batch.select(kept))
+                rows, size = rows + len(batch), size + batches[-1].nbytes
+                check_size(file.name, positions, rows, size)
+        except pa.ArrowInvalid:
+            return None
+    if not rows:
+        return None
+    cells = pa.Table.from_batches(batches).rename_columns(list(positions)).to_pandas()
+    table = RawTable(cells.set_axis(range(header.line + 1, header.line + 1 + rows)), file.name)
+    table.open_ended = open_ended and positions.get("time") == len(header.cells) - 1
+    return label(table, header.cells, positions)
 
 
 def tabulate(
@@ -81,7 +88,7 @@ def tabulate(
 ) -> RawTable:
     """The table under `header`, which is on `line`."""
     positions = layout.positions(header, f"{origin}, {unit} {line}")
-    needed = layout.required + ("time",) * ("time" in positions)
+    needed = [*layout.required, *({"rating", "time"} & positions.keys())]
     least = max(2, *(positions[name] + 1 for name in needed))
     left_out: Counter[str] = Counter()
     cells = collect(_even(rows, list(header), least, origin, left_out), positions, origin)

@@ -1,14 +1,19 @@
 """Tables that have typed columns already: DataFrames and Parquet files."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 
 from atrbm.data.readers.headers import Layout, label
 from atrbm.data.readers.stream import File
-from atrbm.data.readers.table import RawTable, check_rows
+from atrbm.data.readers.table import RawTable, check_size
 from atrbm.errors import AtrbmError
+
+PARQUET_BATCH = 4096  # rows
 
 
 def read_frame(frame: pd.DataFrame, layout: Layout, origin: str) -> RawTable:
@@ -31,25 +36,45 @@ def read_frame(frame: pd.DataFrame, layout: Layout, origin: str) -> RawTable:
     return label(RawTable(cells.set_axis(frame.index), origin, "row"), header, positions)
 
 
-def read_parquet(file: File, layout: Layout) -> RawTable:
-    import pyarrow.parquet as pq
+def parquet_header(file: File) -> list[str]:
+    """The names of the columns."""
+    with _opened(file) as parquet:
+        return parquet.schema_arrow.names
 
-    with file.open() as stream:
-        try:
-            parquet = pq.ParquetFile(stream)
-            check_rows(parquet.metadata.num_rows, file.name)
-            header = parquet.schema_arrow.names
-            positions = layout.positions(header, file.name)
-            table = parquet.read(sorted({header[at] for at in positions.values()}))
-            cells = {name: _series(table[header[at]]) for name, at in positions.items()}
-        except (pa.ArrowException, OSError, UnicodeDecodeError, json.JSONDecodeError) as error:
-            problem = "is cut off, damaged or not Parquet; copy or export it again"
-            raise AtrbmError(f"{file.name} {problem}") from error
+
+def read_parquet(file: File, layout: Layout) -> RawTable:
+    """In batches, since a small file can unpack to any size."""
+    with _opened(file) as parquet:
+        header = parquet.schema_arrow.names
+        positions = layout.positions(header, file.name)
+        check_size(file.name, positions, parquet.metadata.num_rows)
+        names, batches, size = sorted({header[at] for at in positions.values()}), [], 0
+        for batch in parquet.iter_batches(PARQUET_BATCH, columns=names):
+            batches.append(batch)
+            size += batch.get_total_buffer_size()
+            check_size(file.name, positions, 0, size)
+        table = pa.Table.from_batches(batches) if batches else parquet.read(names)
+        cells = {name: _series(table[header[at]]) for name, at in positions.items()}
     frame = pd.DataFrame(cells).set_axis(range(1, len(table) + 1))
     return label(RawTable(frame, file.name, "row"), header, positions)
 
 
+@contextmanager
+def _opened(file: File) -> Iterator[Any]:
+    import pyarrow.parquet as pq
+
+    with file.open() as stream:
+        try:
+            yield pq.ParquetFile(stream)
+        except MemoryError:  # Arrow's own is also an ArrowException
+            raise
+        except (pa.ArrowException, OSError, UnicodeDecodeError, json.JSONDecodeError) as error:
+            problem = "is cut off, damaged or not Parquet; copy or export it again"
+            raise AtrbmError(f"{file.name} {problem}") from error
+
+
 def _series(column: pa.ChunkedArray) -> pd.Series:
-    """Whole numbers go by way of text, as one empty cell would turn them into rounded floats."""
-    whole = pa.types.is_integer(column.type)
-    return (column.cast(pa.large_string()) if whole else column).to_pandas()
+    """Whole numbers with an empty cell go by way of text, or they would become rounded floats."""
+    if pa.types.is_integer(column.type) and column.null_count:
+        return column.cast(pa.large_string()).to_pandas()
+    return column.to_pandas()

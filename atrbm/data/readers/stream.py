@@ -12,6 +12,7 @@ from functools import cached_property, partial
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from atrbm.data.description import settle
 from atrbm.errors import AtrbmError
 
 MAX_BYTES = 32 * 2**30
@@ -21,8 +22,11 @@ MAX_EXPANSION = 200  # real files unpack to between 3 and 20 times their size
 
 @dataclass(frozen=True)
 class File:
+    """Whatever goes wrong in reading it becomes one line for the user."""
+
     path: Path
     member: str | None = None  # its name inside `path`, if that is a zip
+    encoding: str | None = None  # None: UTF-8
 
     @property
     def name(self) -> str:
@@ -52,7 +56,7 @@ class File:
 
     @contextmanager
     def open(self, gunzip: bool = True) -> Iterator[Any]:
-        """The bytes. Whatever goes wrong in reading them becomes one line for the user."""
+        """The bytes."""
         try:
             if not self.size:
                 raise AtrbmError(f"{self.path.name} is empty")
@@ -68,6 +72,8 @@ class File:
         except (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile) as error:
             problem = f"is cut off or damaged ({error}); copy or download it again"
             raise AtrbmError(f"{self.path.name} {problem}") from error
+        except UnicodeError as error:
+            raise AtrbmError(f"{self.name} is not {self.encoding} text: {error}") from error
         except OSError as error:
             raise AtrbmError(f"cannot read {self.path.name}: {error.strerror or error}") from error
 
@@ -78,11 +84,11 @@ class File:
                 self.check_unpacked(stream.tell())
                 yield block
 
-    def lines(self, encoding: str = "utf-8-sig") -> Iterator[str]:
+    def lines(self) -> Iterator[str]:
         """Each line with its line break."""
         with self.open() as stream:
             # surrogateescape carries a bad byte as far as its own line, which can then be named.
-            text = io.TextIOWrapper(stream, encoding, "surrogateescape", newline="")
+            text = io.TextIOWrapper(stream, self.encoding or "utf-8", "surrogateescape", newline="")
             read = checked = 0
             for number, line in enumerate(iter(partial(text.readline, MAX_LINE + 1), ""), 1):
                 read += len(line)
@@ -91,7 +97,7 @@ class File:
                     self.check_unpacked(checked := read)
                 if not line.isascii() or "\0" in line:
                     self._check_text(number, line)
-                yield line
+                yield line.removeprefix("\ufeff") if number == 1 else line
 
     def _check_length(self, number: int, line: str) -> None:
         if len(line) > MAX_LINE:
@@ -107,9 +113,10 @@ class File:
         except UnicodeEncodeError as error:
             at = error.start
         if at >= 0:
+            usual = "utf-16" if "\0" in line else "cp1252"
             near = line[max(at - 12, 0) : at + 12].encode(errors="surrogateescape")
-            cause = "holds a zero byte, so " * (line[at] == "\0") + "is not UTF-8 text"
+            cures = f'save it as "CSV UTF-8", or name its encoding, as in: {settle(encoding=usual)}'
             raise AtrbmError(
-                f"{self.name}, line {number}: {repr(near)[1:]} {cause}; save the file "
-                'with UTF-8 encoding ("CSV UTF-8" in Excel)'
+                f"{self.name}, line {number}: {repr(near)[1:]} is not "
+                f"{self.encoding or 'UTF-8'} text; {cures}"
             )

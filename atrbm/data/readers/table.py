@@ -1,9 +1,10 @@
 """What every reader returns: raw cells that remember where they came from."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,9 @@ from numpy.typing import ArrayLike
 
 from atrbm.errors import AtrbmError
 
-MAX_ROWS = 100_000_000
+# Input within these limits loads in 6 GB of memory.
+MAX_ROWS, MAX_ITEMS = 21_000_000, 4_000_000
+MAX_TEXT = 2**30  # bytes, in the columns that are read
 BATCH = 256
 
 Row = tuple[int, Sequence[str]]  # a line number and its cells
@@ -28,6 +31,10 @@ class RawTable:
     left_out: Counter[str] = field(default_factory=Counter)
     details: list[str] = field(default_factory=list)  # how the file was understood
     headers: dict[str, str] = field(default_factory=dict)  # our name → the file's own
+    unread: list[str] = field(default_factory=list)  # the headers of the other columns
+    assumed: list[str] = field(default_factory=list)  # sentences for a reader of the results
+    used: dict[str, Any] = field(default_factory=dict)  # keys of a description that would say so
+    unescape: Callable[[str], str] = str  # for titles and tags
     open_ended: bool = False  # the file stops in a time, with no line break after it
 
     def refuse(self, bad: ArrayLike, column: str, problem: str) -> None:
@@ -46,18 +53,23 @@ def show(value: object, width: int = 60) -> str:
     return repr(text if len(text) <= width else text[:width] + "…")
 
 
-def check_rows(count: int, origin: str) -> None:
-    if count > MAX_ROWS:
-        raise AtrbmError(f"{origin} is past the limit of {MAX_ROWS:,} rows; take a part of it")
+def check_size(origin: str, columns: Iterable[str], rows: int, text: int = 0) -> None:
+    """Refuse a table with these columns once its rows, or its bytes of text, pass the limit."""
+    most = MAX_ROWS if "user" in columns else MAX_ITEMS
+    if rows > most:
+        raise AtrbmError(f"{origin} is past the limit of {most:,} rows; take a part of it")
+    if text > MAX_TEXT:
+        raise AtrbmError(
+            f"{origin} is past the limit of {MAX_TEXT >> 20:,} MiB of text; take a part"
+        )
 
 
 def collect(rows: Iterable[Row], positions: dict[str, int], origin: str) -> pd.DataFrame:
     """The cells at `positions` as Arrow text; in batches, so that few Python strings are alive."""
-    rows, count = iter(rows), 0
+    rows, count, size = iter(rows), 0, 0
     lines = [np.empty(0, np.int64)]
     chunks: dict[str, list[pa.Array]] = {name: [] for name in positions}
     while batch := list(islice(rows, BATCH)):
-        check_rows(count := count + len(batch), origin)
         lines.append(np.array([line for line, _ in batch]))
         for name, at in positions.items():
             try:
@@ -66,6 +78,9 @@ def collect(rows: Iterable[Row], positions: dict[str, int], origin: str) -> pd.D
                 line = next(line for line, cells in batch if cells[at] == error.object)
                 problem = f"{name} {show(error.object)} is not valid text"
                 raise AtrbmError(f"{origin}, line {line}: {problem}") from error
+            size += chunks[name][-1].get_total_buffer_size()
+        count += len(batch)
+        check_size(origin, positions, count, size)
     columns = {
         name: pd.array(pa.chunked_array(chunks.pop(name), pa.large_string()), dtype="str")
         for name in positions

@@ -1,57 +1,67 @@
 """Raw tables into the canonical form, with a count of all that is left out."""
 
-from collections import Counter
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
 
+from atrbm.data import counts
+from atrbm.data.description import Description, settle
+from atrbm.data.ids import is_ascii, positions, text
 from atrbm.data.readers import scales, times, values
+from atrbm.data.readers.headers import listing, name_it
 from atrbm.data.readers.table import RawTable, show
+from atrbm.data.readers.tags import tag_sets
 from atrbm.errors import AtrbmError
 
 MAX_DESCRIPTION = 200  # characters
+TYPED_BY_HAND = 1_000_000  # rows. In smaller data, ids that look alike get a note.
+REPEATS = {
+    "stars": "repeated ratings (the latest counts, then the highest)",
+    "counts": "repeated rows (added up)",
+    "clicks": "repeated clicks (the first counts)",
+}
 
 
-def positions(ids: pd.Series | pd.Index, among: pd.Index) -> np.ndarray:
-    """`among.get_indexer(ids)` without making a Python string of every id."""
-    wanted, known = (pa.array(text.array, pa.large_string()) for text in (ids, among))
-    return np.array(pc.index_in(wanted, known).fill_null(-1), np.intp)
-
-
-def tidy(ratings: RawTable, items: RawTable | None, scale: scales.Scale | None) -> dict[str, Any]:
-    """The fields of a `Dataset`. A `scale` that is known beforehand leaves out what is off it."""
-    tables = [ratings] if items is None else [ratings, items]
+def tidy(
+    ratings: RawTable, items: RawTable | None, tags: RawTable | None, said: Description
+) -> dict[str, Any]:
+    """The fields of a `Dataset`."""
+    tables = [table for table in (ratings, items, tags) if table is not None]
     for table in tables:
         if not len(table.cells):
             raise AtrbmError(f"{table.origin} has no rows of data")
-    rows, timed = _usable(ratings, scale)
-    notes = [] if timed else ["The ratings have no times, so the split is a seeded random one."]
-    catalogue = _catalogue(items, rows.item, ratings, notes)
-    frame = _latest(rows, catalogue.index, ratings.left_out)
+    rows, kind = _usable(ratings, said)
+    notes, timed = _fill_times(rows)
+    catalogue = _catalogue(items, tags, rows.item, ratings, said, notes)
+    frame = _one_a_pair(rows, catalogue.index, kind)
+    ratings.left_out[REPEATS[kind]] += len(rows) - len(frame)
+    if len(rows) < TYPED_BY_HAND:
+        names = sorted({tag for found in set(catalogue.tags) for tag in found})
+        for what, ids in (("users", rows.user), ("items", catalogue.index), ("tags", names)):
+            notes += _lookalikes(what, pd.Series(ids, dtype="str").drop_duplicates())
 
-    if scale is None:  # typed by people, as opposed to a published set
-        tags = sorted({tag for found in set(catalogue.tags) for tag in found})
-        for kind, names in (("users", rows.user), ("items", catalogue.index), ("tags", tags)):
-            notes += _lookalikes(kind, pd.Series(names, dtype="str").drop_duplicates())
-
-    stars = frame.rating.to_numpy()
-    scale = scale or scales.scale_of(rows.rating.to_numpy())
-    liked = scales.liked_on(scale, stars)
-    if scale[1] != 5 or scale[0] < 0:
-        notes.append(f"Ratings run from {scale[0]:g} to {scale[1]:g}.")
-    if stars.min() >= liked or stars.max() < liked:
-        share = "Every" if stars.min() >= liked else "No"
-        notes.append(f"{share} rating counts as liked, so rankings cannot be told apart.")
+    described: dict[str, Any] = {"kind": kind, "unrated": said.unrated}
+    if kind == "stars":
+        scale, liked = _scale_and_liked(rows.rating.to_numpy(), said, notes)
+        described |= {"scale": scale, "liked": liked}
+    else:
+        scale, liked = (0.0, 1.0), counts.LIKED if kind == "counts" else 1.0
+    described["columns"] = ratings.headers | {
+        name: header for name, header in (items.headers if items else {}).items() if name != "item"
+    }
+    for table in tables:
+        notes += table.assumed
+        described |= table.used
     return {
         "ratings": frame,
         "items": catalogue,
+        "kind": kind,
         "scale": scale,
         "liked": liked,
         "timed": timed,
         "notes": tuple(notes),
+        "described": described,
         "left_out": {
             f"{table.origin}: {reason}": count
             for table in tables
@@ -65,23 +75,36 @@ def tidy(ratings: RawTable, items: RawTable | None, scale: scales.Scale | None) 
     }
 
 
-def _usable(table: RawTable, scale: scales.Scale | None) -> tuple[pd.DataFrame, bool]:
-    """The rows that have all their values, and whether they have times."""
+def _usable(table: RawTable, said: Description) -> tuple[pd.DataFrame, str]:
+    """The rows that have a user, an item and a rating; and the kind of the ratings."""
     user, item = values.ids(table, "user"), values.ids(table, "item")
-    rating = values.ratings(table)
-    time = times.seconds(table) if "time" in table.cells else np.full(len(user), np.nan)
-    timed = bool(np.nan_to_num(time).any())
+    codes = _codes(said.unrated)
+    if "rating" in table.cells and said.kind != "clicks":
+        rating, is_code = values.ratings(table, codes)
+    elif said.kind == "clicks" or not (table.unread or said.kind or said.scale):
+        rating, is_code = np.ones(len(user)), np.zeros(len(user), bool)
+    else:
+        raise AtrbmError(
+            f"{table.origin}: no rating column among {listing(table.unread)}; {name_it('rating')}. "
+            'If each row is a like, kind = "clicks"'
+        )
+    kind = scales.kind_of(table, rating, said)
     faults = {
         "rows with no user": (user == "").to_numpy(),
         "rows with no item": (item == "").to_numpy(),
+        f"rows marked as not rated ({', '.join(map(str, codes))})": is_code,
         "rows with no rating": np.isnan(rating),
-        "rows with no time": np.isnan(time) & timed,
     }
-    if scale is None:
-        scales.refuse_strays(table, rating)
-    else:
-        low, high = scale
+    if kind == "counts":
+        table.refuse(
+            rating < 0, "rating", f"is no count; {settle(kind='stars')}, or name it unrated"
+        )
+        faults["rows with a count of 0"] = rating == 0
+    elif said.scale:
+        low, high = said.scale
         faults[f"ratings outside {low:g} to {high:g}"] = (rating < low) | (rating > high)
+    else:
+        scales.refuse_codes(table, rating)
     keep = np.ones(len(user), bool)
     for reason, fault in faults.items():
         table.left_out[reason] += int(np.sum(fault & keep))
@@ -89,13 +112,50 @@ def _usable(table: RawTable, scale: scales.Scale | None) -> tuple[pd.DataFrame, 
     if not keep.any():
         reasons = ", ".join(f"{count:,} {reason}" for reason, count in (+table.left_out).items())
         raise AtrbmError(f"{table.origin} has no usable rating: {reasons}")
-    rows = pd.DataFrame({"user": user, "item": item, "rating": rating, "time": np.nan_to_num(time)})
-    return (rows if keep.all() else rows[keep]), timed
+    time = times.seconds(table) if "time" in table.cells else np.nan
+    rows = pd.DataFrame({"user": user, "item": item, "rating": rating, "time": time})
+    return (rows if keep.all() else rows[keep]), kind
+
+
+def _codes(unrated: Any) -> list:
+    """The values that mean "not rated"."""
+    if unrated is None:
+        return []
+    return list(unrated) if isinstance(unrated, list | tuple) else [unrated]
+
+
+def _fill_times(rows: pd.DataFrame) -> tuple[list[str], bool]:
+    """Date the undated rows before all others. Returns the notes, and whether any has a time."""
+    undated = int(rows.time.isna().sum())
+    if not rows.time.fillna(0).any():
+        rows["time"] = 0.0
+        return ["The ratings have no times, so the split is a seeded random one."], False
+    if not undated:
+        return [], True
+    rows["time"] = rows.time.fillna(np.floor(rows.time.min()) - 1)
+    return [f"Ratings with no time ({undated:,}) count as the oldest, in a seeded order."], True
+
+
+def _scale_and_liked(
+    stars: np.ndarray, said: Description, notes: list[str]
+) -> tuple[scales.Scale, float]:
+    low, high = scale = said.scale or scales.scale_of(stars)
+    liked = scales.liked_on(scale, stars) if said.liked is None else float(said.liked)
+    if not low < liked <= high:
+        raise AtrbmError(f"liked must be above {low:g} and at most {high:g}, the ends of the scale")
+    if high != 5 or low < 0:
+        notes.append(
+            f"Ratings {'run' if said.scale else 'are taken to run'} from {low:g} to {high:g}."
+        )
+    if stars.min() >= liked or stars.max() < liked:
+        share = "Every" if stars.min() >= liked else "No"
+        notes.append(f"{share} rating counts as liked, so rankings cannot be told apart.")
+    return scale, liked
 
 
 def _lookalikes(kind: str, names: pd.Series) -> list[str]:
     """A note on names that may be one name typed in two ways."""
-    folded = (names if values.is_ascii(names) else names.str.normalize("NFKC")).str.lower()
+    folded = (names if is_ascii(names) else names.str.normalize("NFKC")).str.lower()
     alike = folded.duplicated(keep=False)
     if not alike.any():
         return []
@@ -103,11 +163,8 @@ def _lookalikes(kind: str, names: pd.Series) -> list[str]:
     return [f"Some {kind} look alike but are kept apart, such as {show(one)} and {show(other)}."]
 
 
-def _latest(rows: pd.DataFrame, item_ids: pd.Index, left_out: Counter[str]) -> pd.DataFrame:
-    """One rating for each user and item, sorted by user, time and item.
-
-    Of repeats the latest counts, and of those at the same time the highest: never the file's order.
-    """
+def _one_a_pair(rows: pd.DataFrame, item_ids: pd.Index, kind: str) -> pd.DataFrame:
+    """One row for each user and item, by the rule in REPEATS, sorted by user, time and item."""
     user, user_ids = pd.factorize(rows.user, sort=True)
     item = positions(rows.item, item_ids)
     rating, time = rows.rating.to_numpy(), rows.time.to_numpy()
@@ -116,28 +173,41 @@ def _latest(rows: pd.DataFrame, item_ids: pd.Index, left_out: Counter[str]) -> p
     outdated = np.append(np.diff(pair[order]) == 0, False)  # all but the last of each pair
     repeated = outdated | np.roll(outdated, 1)
     repeats = order[repeated]
-    order[repeated] = repeats[np.lexsort((rating[repeats], time[repeats], pair[repeats]))]
+    recency = time[repeats] if kind == "stars" else -time[repeats]  # never the file's order
+    order[repeated] = repeats[np.lexsort((rating[repeats], recency, pair[repeats]))]
     order = order[~outdated]
-    left_out["repeated ratings (the latest counts, then the highest)"] += int(outdated.sum())
+    if kind == "counts":
+        rating = pd.Series(rating).groupby(pair).transform("sum").to_numpy()
 
-    timestamp = np.floor(time).astype(np.int64)
-    moment, moments = pd.factorize(timestamp, sort=True)
+    moment, moments = pd.factorize(time, sort=True)
     order = order[np.argsort((user * len(moments) + moment)[order], kind="stable")]
-    return pd.DataFrame(
+    user, time = user[order], time[order]
+    # Whole seconds, unless the fractions decide the order of one user's ratings.
+    seconds = np.floor(time)
+    need_fractions = (np.diff(user) == 0) & (np.diff(seconds) == 0) & (np.diff(time) > 0)
+    frame = pd.DataFrame(
         {
-            "user_id": user_ids.array.take(user[order]),
+            "user_id": user_ids.array.take(user),
             "item_id": item_ids.array.take(item[order]),
             "rating": rating[order] + 0.0,  # -0.0 becomes 0.0
-            "timestamp": timestamp[order],
+            "timestamp": time if need_fractions.any() else seconds.astype(np.int64),
         }
     )
+    if kind == "counts":
+        return frame.assign(rating=counts.shares(rating[order], user), count=rating[order])
+    return frame
 
 
 def _catalogue(
-    items: RawTable | None, rated: pd.Series, ratings: RawTable, notes: list[str]
+    items: RawTable | None,
+    tags: RawTable | None,
+    rated: pd.Series,
+    ratings: RawTable,
+    said: Description,
+    notes: list[str],
 ) -> pd.DataFrame:
     """Every listed or rated item, sorted by id."""
-    listed = _listed(items or RawTable(pd.DataFrame({"item": []}), "items"))
+    listed = _listed(items or RawTable(pd.DataFrame({"item": []}), "items"), said.tag_separator)
     rated_ids = pd.Index(rated.unique())
     unlisted = rated_ids[positions(rated_ids, listed.index) < 0]
     if items is not None and len(unlisted) == len(rated_ids):
@@ -145,29 +215,49 @@ def _catalogue(
         example = f", whose ids look like {show(listed.index[0])}" if len(listed) else ""
         raise AtrbmError(
             f"{ratings.origin}, {first} is not in {items.origin}{example}, and nor is any other "
-            "rated item; both must use the same ids"
+            f"rated item; use the same ids in both or, to leave it out, {settle(items='')}"
         )
     if items is not None and len(unlisted):
         notes.append(
             f"{len(unlisted):,} of the {len(rated_ids):,} rated items, such as "
-            f"{show(unlisted.min())}, have no row in {items.origin} and so no tags."
+            f"{show(unlisted.min())}, have no row in {items.origin} and so no "
+            f"{'title' if tags else 'tags'}."
         )
-    if not any(listed.tags):
+    bare = _listed(RawTable(pd.DataFrame({"item": unlisted}), "items"), None)
+    catalogue = pd.concat([listed, bare]).sort_index().rename_axis("item_id")
+    if tags:
+        has_own = any(catalogue.tags)
+        _add_tags(catalogue, tags, None if has_own else said.tag_separator)
+        notes.append(f"Tags come {'also ' if has_own else ''}from {tags.origin}.")
+    if not any(catalogue.tags):
         notes.append("The items have no tags, so only the models that need none can run.")
-    elif values.seem_unsplit(listed.tags):
-        notes.append("Each item has one tag at most: only | separates tags, not , or ;.")
-    bare = _listed(RawTable(pd.DataFrame({"item": unlisted}), "items"))
-    return pd.concat([listed, bare]).sort_index().rename_axis("item_id")
+    return catalogue
 
 
-def _listed(table: RawTable) -> pd.DataFrame:
+def _add_tags(catalogue: pd.DataFrame, table: RawTable, separator: str | None) -> None:
+    """From a table of one tag a row, in which a comma is part of the tag."""
+    rows = positions(values.ids(table, "item"), catalogue.index)
+    if (rows < 0).all():
+        table.refuse(rows < 0, "item", "is neither rated nor listed; use the same ids in each file")
+    table.left_out["tags of unknown items"] += int(np.sum(rows < 0))
+    sets = [set(own) for own in catalogue.tags]
+    for row, found in zip(rows, tag_sets(table, separator or "|"), strict=True):
+        if row >= 0:
+            sets[row].update(found)
+    table.used = {}
+    catalogue["tags"] = pd.Series([tuple(sorted(own)) for own in sets], catalogue.index, object)
+
+
+def _listed(table: RawTable, separator: str | None) -> pd.DataFrame:
     """The items of a table. Rows with one id are merged: all their tags, their longest texts."""
     cells = table.cells
     blank = pd.Series("", range(len(cells)), "str")
     title, description = (
-        values.text(cells[name]) if name in cells else blank for name in ("title", "description")
+        text(cells[name]) if name in cells else blank for name in ("title", "description")
     )
-    tags = values.tags(table) if "tags" in cells else [()] * len(cells)
+    if table.unescape is not str:
+        title = title.map(table.unescape)
+    tags = tag_sets(table, separator) if "tags" in cells else [()] * len(cells)
     frame = pd.DataFrame(
         {
             "title": title,

@@ -5,6 +5,7 @@ import warnings
 import numpy as np
 import pandas as pd
 
+from atrbm.data.ids import text
 from atrbm.data.readers import values
 from atrbm.data.readers.table import RawTable
 
@@ -16,6 +17,8 @@ _DAY = "[0-9]{1,2}(?:st|nd|rd|th)?"
 WORDED = (
     rf"(?:[a-z]+,? )?(?:{_DAY}[-. ]+{_MONTH}|{_MONTH}[-. ]+{_DAY})[-., ]+[0-9]{{2,4}}(?:[ ,].*)?"
 )
+YEAR_AFTER_TIME = rf"(?:[a-z]+ )?{_MONTH} +{_DAY} [0-9:]+ (?:[-+a-z0-9]+ )?[0-9]{{4}}"
+NO_TIME = ["na", "n/a", "nan", "nat", "null", "none", "\\n"]
 SPREADSHEET_1970 = 25_569  # spreadsheets count days from 1899-12-30
 
 
@@ -29,8 +32,9 @@ def seconds(table: RawTable) -> np.ndarray:
         table.refuse(np.abs(counts) > 1e20, "time", f"is not a time; {CURE}")
         return _from_counts(counts)
 
-    codes, distinct = pd.factorize(values.text(column))
+    codes, distinct = pd.factorize(text(column))
     cells = pd.Series(distinct)
+    cells = cells.mask(cells.str.lower().isin(NO_TIME), "")
     counts = values.numbers(cells)
     rounded = cells.str.fullmatch(r"[0-9](?:[.,][0-9]{1,5})?E\+[0-9]+").to_numpy()
     table.refuse(rounded[codes], "time", f"was rounded by a spreadsheet; {CURE}")
@@ -100,12 +104,18 @@ def _year_first(table: RawTable, cells: pd.Series, codes: np.ndarray) -> pd.Seri
 
 def _from_dates(cells: pd.Series) -> np.ndarray:
     """Only whole dates reach pandas, which would fill in a missing day or year, or read "now"."""
+    # GMT+9 is nine hours ahead, as browsers write it. pandas would turn the sign round.
+    cells = cells.str.replace(r" \([^()]*\)$", "", regex=True)
+    cells = cells.str.replace(
+        r"(?i) ?(?:GMT|UTC) ?([-+])([0-9])(:[0-9]{2})?$", r" \g<1>0\2\3", regex=True
+    )
+    cells = cells.str.replace(r"(?i) ?(?:GMT|UTC) ?([-+])", r" \1", regex=True)
     numeric = cells.str.fullmatch(YEAR_FIRST)
     iso = pd.to_datetime(cells.where(numeric), format="ISO8601", utc=True, errors="coerce")
     result = _since_1970(iso)
     # A lenient parser reads 2024-13-01 as 13 January.
     real_month = ~cells.str.match(r"[0-9]{4}[-/.](?:1[3-9]|[2-9][0-9])")
-    whole = (numeric & real_month) | cells.str.lower().str.fullmatch(WORDED)
+    whole = (numeric & real_month) | cells.str.lower().str.fullmatch(f"{WORDED}|{YEAR_AFTER_TIME}")
     rest = np.isnan(result) & whole.to_numpy()
     with warnings.catch_warnings(action="ignore"):
         dates = pd.to_datetime(cells[rest], format="mixed", utc=True, errors="coerce")

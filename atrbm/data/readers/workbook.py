@@ -6,17 +6,22 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from atrbm.data.readers.delimited import HEADER_WITHIN, header_rank, tabulate
+from atrbm.data.ids import as_text
+from atrbm.data.readers.delimited import tabulate
 from atrbm.data.readers.headers import Layout, listing
+from atrbm.data.readers.lines import HEADER_WITHIN, header_rank
 from atrbm.data.readers.stream import File
 from atrbm.data.readers.table import RawTable
-from atrbm.data.readers.values import as_text
 from atrbm.errors import AtrbmError
 
-MAX_CELLS = 50_000_000
+MAX_CELLS = 10_000_000  # a full sheet of nine columns
+FILLED_CELL = re.compile(rb' r="([A-Z]+)([0-9]+)"[^>/]*>')
 
 
 def has_sheet(file: File, name: str) -> bool:
+    """Whether the file is a workbook with this sheet."""
+    if not file.name.lower().endswith(".xlsx"):
+        return False
     with _opened(file) as book:
         return name in (sheet.strip().lower() for sheet in book.sheet_names)
 
@@ -24,6 +29,7 @@ def has_sheet(file: File, name: str) -> bool:
 def read_workbook(file: File, layout: Layout) -> RawTable:
     """The sheet called "ratings" or "items", or else the one sheet that has the columns."""
     with _opened(file) as book:
+        _check_extents(file)
         names = book.sheet_names
         chosen = [name for name in names if name.strip().lower() == layout.kind] or names
         sheets = {
@@ -38,7 +44,10 @@ def read_workbook(file: File, layout: Layout) -> RawTable:
     if not headers:
         raise AtrbmError(f"{file.name} is empty")
     fits = {name: layout.fit(header) for name, (_, header) in headers.items()}
-    complete = [name for name, fit in fits.items() if fit[0] == len(layout.required)]
+    best = max(fits.values())
+    complete = [
+        name for name, fit in fits.items() if fit == best and fit[0] == len(layout.required)
+    ]
     if len(complete) > 1:
         raise AtrbmError(
             f"{file.name}: the sheets {listing(complete)} could each hold the {layout.kind}; "
@@ -60,9 +69,6 @@ def _opened(file: File) -> Iterator[Any]:
     with file.open() as stream:
         with zipfile.ZipFile(stream) as archive:
             file.check_unpacked(sum(part.file_size for part in archive.infolist()))
-            for part in archive.namelist():
-                with archive.open(part) as xml:
-                    _check_extent(file, xml.read(4096))
         stream.seek(0)
         try:
             yield CalamineWorkbook.from_filelike(stream)
@@ -71,12 +77,32 @@ def _opened(file: File) -> Iterator[Any]:
             raise AtrbmError(f"{file.name} {problem}") from error
 
 
-def _check_extent(file: File, xml: bytes) -> None:
+def _check_extents(file: File) -> None:
     """A sheet is read as one rectangle, so a single far-off cell could take all memory."""
-    if corner := re.search(rb'dimension ref="\w+:([A-Z]+)([0-9]+)"', xml):
-        columns = sum((letter - 64) * 26**at for at, letter in enumerate(corner[1][::-1]))
-        if columns * int(corner[2]) > MAX_CELLS:
-            raise AtrbmError(
-                f"{file.name}: a sheet reaches to cell {(corner[1] + corner[2]).decode()}, past "
-                f"the limit of {MAX_CELLS:,} cells; delete stray cells, or save it as CSV"
-            )
+    with file.open() as stream, zipfile.ZipFile(stream) as archive:
+        cells = 0
+        for part in archive.namelist():
+            if "worksheets/" in part:
+                with archive.open(part) as xml:
+                    letters, row = _far_corner(xml)
+                columns = 0
+                for letter in letters:
+                    columns = 26 * columns + ord(letter) - ord("A") + 1
+                cells += columns * row
+                if cells > MAX_CELLS:
+                    raise AtrbmError(
+                        f"{file.name}: a sheet reaches to cell {letters}{row}, past the limit of "
+                        f"{MAX_CELLS:,} cells; delete stray cells, or save it as CSV"
+                    )
+
+
+def _far_corner(xml: Any) -> tuple[str, int]:
+    """The last column and row with a value. The size that a sheet itself states may be wrong."""
+    column, row, block = b"", 0, b""
+    while more := xml.read(2**20):
+        block = block[-200:] + more
+        if found := FILLED_CELL.findall(block):
+            columns, rows = map(set, zip(*found, strict=True))
+            column = max(column, *columns, key=lambda letters: (len(letters), letters))
+            row = max(row, *map(int, rows))
+    return column.decode(), row

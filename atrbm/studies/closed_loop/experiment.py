@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from atrbm.data import Dataset
+from atrbm.data.dataset import LIKED_MEANS
 from atrbm.experiments.experiment import Experiment, Rows
 from atrbm.experiments.statistics import judged, paired
 from atrbm.keys import derive
@@ -74,6 +75,11 @@ class ClosedLoop:
         """Its cuts give a user's history and shortlist."""
         return Protocol("history", self.experiment.settings, self.experiment.seed)
 
+    @property
+    def pools(self) -> Sequence[str]:
+        """A shortlist of clicks would hold nothing but liked items."""
+        return ["catalogue"] if self.data.kind == "clicks" else POOLS
+
     @cached_property
     def counts(self) -> pd.Series:
         """Ratings by user, most first."""
@@ -111,7 +117,10 @@ class ClosedLoop:
         """What a reader of the results must know."""
         who = f"{sum(map(len, self.folds))} users, {ROUNDS} rounds of {self.page}"
         notes = [f"{who}; tuned on {len(self.groups[1])} other users."]
-        return [f"{self.data.name}: {' '.join(notes + self.experiment.not_run(self._asked))}"]
+        if self.data.kind != "stars":
+            notes.append(f"Liked means {LIKED_MEANS[self.data.kind]}.")
+        notes += self.data.caveats() + self.experiment.not_run(self._asked)
+        return [f"{self.data.name}: {' '.join(notes)}"]
 
     @cached_property
     def tuning(self) -> pd.DataFrame:
@@ -121,13 +130,13 @@ class ClosedLoop:
         for name in [name for name in PEERS if name in self._rows]:
             candidates = tuned(PEERS[name]).candidates
             for setting, model in zip(setting_names(candidates), candidates, strict=True):
-                groups.append([Arm(name, model, pool) for pool in POOLS])
+                groups.append([Arm(name, model, pool) for pool in self.pools])
                 trials += [(setting, arm) for arm in groups[-1]]
         for name in [name for name in RBMS if name in self._rows]:
             hybrid, rbm = self._rows["hybrid"], self._rows[name]
             arms = [
                 Arm(f"with {name}", hybrid, pool, plus=rbm, weight=weight)
-                for pool, weight in product(POOLS, RBM_WEIGHTS)
+                for pool, weight in product(self.pools, RBM_WEIGHTS)
             ]
             groups.append(arms)
             trials += [(f"weight={arm.weight}", arm) for arm in arms]
@@ -149,10 +158,10 @@ class ClosedLoop:
         chosen = {(arm.algorithm, arm.pool): arm for arm in self.tuning.arm[self.tuning.chosen]}
         groups: dict[str, list[Arm]] = {}
         for name, model in {**self._rows, "Oracle": None}.items():
-            arms = [chosen.get((name, pool), Arm(name, model, pool)) for pool in POOLS]
+            arms = [chosen.get((name, pool), Arm(name, model, pool)) for pool in self.pools]
             groups[name] = [replace(arm, start=start) for arm, start in product(arms, STARTS)]
         hybrid = self._rows["hybrid"]
-        for parts, pools in ((PARTS, POOLS), (CATALOGUE_PARTS, ["catalogue"])):
+        for parts, pools in ((PARTS, self.pools), (CATALOGUE_PARTS, ["catalogue"])):
             for (part, without), pool in product(parts.items(), pools):
                 groups["hybrid"].append(Arm(f"without {part}", hybrid, pool, without=without))
         for arm in chosen.values():

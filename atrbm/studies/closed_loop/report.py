@@ -47,6 +47,7 @@ def curves(rounds: pd.DataFrame, start: str) -> Figure:
     for dataset, row in zip(datasets, axes, strict=True):
         for pool, ax in zip(POOLS, row, strict=True):
             part = shown[(shown.dataset == dataset) & (shown.pool == pool)]
+            ax.set_visible(len(part) > 0)  # clicks have no shortlist
             for name, line in part.groupby("algorithm", sort=False):
                 ours = {"lw": 2.2, "zorder": 3} if name == "hybrid" else {"lw": 1, "ms": 4}
                 label = OURS.get(name, name)
@@ -57,7 +58,7 @@ def curves(rounds: pd.DataFrame, start: str) -> Figure:
                 )
             ax.set(title=f"{dataset}, {pool}", xlabel="round", ylabel="measured share liked")
             ax.set_xticks(part["round"].unique())
-    handles, labels = axes[0, 0].get_legend_handles_labels()
+    handles, labels = axes[0, 1].get_legend_handles_labels()
     figure.legend(handles, labels, loc="outside lower center", ncols=5, frameon=False)
     style.headline(figure, f"{TITLES[start]}, ± one standard error")
     return figure
@@ -73,6 +74,8 @@ def ablation(summary: pd.DataFrame) -> Figure:
     for dataset, row in zip(datasets, axes, strict=True):
         for pool, ax in zip(POOLS, row, strict=True):
             part = variants[(variants.dataset == dataset) & (variants.pool == pool)]
+            ax.set_visible(len(part) > 0)
+            ax.tick_params(labelleft=ax is row[0] or not row[0].get_visible())
             forest(ax, part.assign(label=part.algorithm), names)
             ax.locator_params("x", nbins=5)
             ax.tick_params(labelbottom=True)

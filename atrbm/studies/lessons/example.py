@@ -25,11 +25,13 @@ class Example:
 
         case = next(Protocol("ranking", self.settings, self.seed).cases(self.data, self.user, [0]))
         rated = ~np.isnan(case.ratings)
+        if self.data.kind == "clicks":  # beside the clicked items stand some others, rated 0
+            rated[np.flatnonzero(~rated)[:1000]] = True
         self.X = self.model.dominant_group(case.query(0))  # Eq. 4
         self.candidates = self.model.catalogue.rows(
             case.known.candidates[rated]
         )  # the held-out items
-        self.stars, self.liked = case.ratings[rated], case.liked[rated]
+        self.stars, self.liked = np.nan_to_num(case.ratings[rated]), case.liked[rated]
 
     def by_tag(self, **columns: np.ndarray) -> pd.DataFrame:
         """Values for each tag, on the 20 tags that are most common in D."""

@@ -18,9 +18,10 @@ def overview(datasets: Sequence[Dataset]) -> None:
     for data, (left, right) in zip(datasets, axes, strict=True):
         counts = data.ratings.rating.round(1).value_counts().sort_index()
         step = np.diff(counts.index).min(initial=1)
+        what = "share of the user's counts that are lower" if data.kind == "counts" else "rating"
         left.bar(counts.index, counts, 0.8 * step, color=style.BLUE, lw=0)
         left.set(
-            title=data.name, xlabel=f"rating (liked: {data.liked:g} or more)", ylabel="ratings"
+            title=data.name, xlabel=f"{what} (liked: {data.liked:g} or more)", ylabel="ratings"
         )
         sns.histplot(
             np.bincount(data.user_codes), bins=30, log_scale=True, ax=right, color=style.BLUE
@@ -51,7 +52,8 @@ def tag_map(values: pd.DataFrame, label: str, title: str) -> None:
 def against_stars(values: np.ndarray, stars: np.ndarray, label: str, title: str) -> None:
     """Every item as a dot, and each rating's mean with its 95% interval."""
     figure, ax = style.subplots()
-    jitter = np.random.default_rng(0).uniform(-0.1, 0.1, len(stars))
+    reach = min(0.1, np.ptp(stars) / 30)
+    jitter = np.random.default_rng(0).uniform(-reach, reach, len(stars))
     ax.scatter(stars + jitter, values, s=6, color=style.GREY, alpha=0.5, lw=0, label="an item")
     look = style.look("AtRBM")
     sns.lineplot(x=stars, y=values, ax=ax, err_style="bars", seed=0, label="mean, 95%", **look)

@@ -114,6 +114,8 @@ class Splits:
     runner: Runner = field(default_factory=lambda: Runner(jobs=1))
 
     def __post_init__(self) -> None:
+        if self.data.kind != "stars":
+            raise AtrbmError(f"{self.data.name} has {self.data.kind}, and no ratings to predict")
         if len(self.data.ratings) < MIN_RATINGS:
             raise AtrbmError(f"{self.data.name} needs at least {MIN_RATINGS} ratings to be split")
 
@@ -136,8 +138,11 @@ class Splits:
     def notes(self) -> list[str]:
         """What a reader of these results must know."""
         if self.obstacle:
-            return [*self.data.notes, f"Surprise and the blends: not run, because {self.obstacle}."]
-        return list(self.data.notes)
+            return [
+                *self.data.caveats(),
+                f"Surprise and the blends: not run, because {self.obstacle}.",
+            ]
+        return self.data.caveats()
 
     @cached_property
     def results(self) -> list[dict[tuple[str, str], np.ndarray]]:

@@ -78,7 +78,7 @@ class Fit(Task):
         """
         row, parts = self.row, split(self.data, self.seed)
         if isinstance(row, SurpriseRow):
-            found = list(_surprise_records(parts, row, self.seed, self.data.scale))
+            found = list(_surprise_records(parts, row, self.seed, self.data))
         else:
             try:
                 found = list(_rbm_records(parts, row, self.seed, self.backend))
@@ -113,22 +113,22 @@ def _rbm_records(parts: Split, row: RBMRow, seed: int, backend: str) -> Iterator
 
 
 def _surprise_records(
-    parts: Split, row: SurpriseRow, seed: int, scale: tuple[float, float]
+    parts: Split, row: SurpriseRow, seed: int, data: Dataset
 ) -> Iterator[Measurement]:
     import surprise
 
-    star = max(map(abs, scale)) / 5 or 1  # Surprise's rates suit five stars, and diverge on 100
-    reader = surprise.Reader(rating_scale=(scale[0] / star, scale[1] / star))
+    # Surprise's rates suit five stars, and diverge on 100.
+    reader = surprise.Reader(rating_scale=tuple(data.to_five_stars(np.array(data.scale))))
 
     def fitted(frame: pd.DataFrame, options: Mapping[str, Any]) -> Any:
-        frame = frame[["user_id", "item_id"]].assign(rating=frame.rating / star)
+        frame = frame[["user_id", "item_id"]].assign(rating=data.to_five_stars(frame.rating))
         seeded = {} if row.algorithm == "BaselineOnly" else {"random_state": seed}
         algorithm = getattr(surprise, row.algorithm)(**options, **seeded, verbose=False)
         return algorithm.fit(surprise.Dataset.load_from_df(frame, reader).build_full_trainset())
 
     def predicted(model: Any, frame: pd.DataFrame) -> np.ndarray:
         pairs = zip(frame.user_id, frame.item_id, strict=True)
-        return star * np.array([model.predict(*pair).est for pair in pairs])
+        return data.from_five_stars(np.array([model.predict(*pair).est for pair in pairs]))
 
     best = 0
     if len(row.candidates) > 1:
