@@ -320,6 +320,8 @@ def test_limits(read, tmp_path, monkeypatch):
         load(tmp_path / "wordy.parquet")
     with pytest.raises(AtrbmError, match="past the limit of 3 rows"):
         read()
+    monkeypatch.setenv("ATRBM_LIMITS", "2")
+    assert_clean(read())
     monkeypatch.setattr(stream, "MAX_BYTES", 10)
     with pytest.raises(AtrbmError, match=r"ratings\.csv is past the limit of .* GiB"):
         read()

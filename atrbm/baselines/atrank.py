@@ -89,6 +89,8 @@ def train_step(net: Parameters, state: Any, tags: Any, batch: Any, causal: bool)
 
 
 def initial(rng: np.random.Generator, items: int, tags: int) -> Parameters:
+    """The network's parameters before training."""
+
     def layers() -> Parameters:
         sizes = dict.fromkeys(["query", "key", "value"], (WIDTH, WIDTH))
         sizes |= {"in": (WIDTH, WIDTH // 4), "out": (WIDTH // 4, WIDTH)}

@@ -52,6 +52,7 @@ predict = jax.jit(cnn)
 
 @jax.jit
 def train_step(net: Parameters, state: Any, words: Any, targets: Any, kept: Any) -> Any:
+    """Move the CNN's output towards the items' factors."""
     gradient = jax.grad(lambda net: ((cnn(net, words, kept) - targets) ** 2).mean())(net)
     updates, state = OPTIMISER.update(gradient, state)
     return optax.apply_updates(net, updates), state

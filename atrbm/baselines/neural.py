@@ -20,14 +20,17 @@ PATIENCE = 3
 
 
 def glorot(rng: np.random.Generator, rows: int, columns: int) -> np.ndarray:
+    """Random weights that keep a signal's variance from layer to layer."""
     return rng.uniform(-1, 1, (rows, columns)).astype("f4") * (6 / (rows + columns)) ** 0.5
 
 
 def dense_layer(rng: np.random.Generator, inputs: int, outputs: int) -> Any:
+    """A new layer's weights and biases."""
     return glorot(rng, inputs, outputs), np.zeros(outputs, "f4")
 
 
 def dense(layer: Any, x: Any) -> Any:
+    """x W + b."""
     return x @ layer[0] + layer[1]
 
 

@@ -148,6 +148,7 @@ class Phase(NamedTuple):
 
 
 def phase(machine: Machine, batch: Batch, offset: Array) -> Phase:
+    """The batch's visible units, and the hidden means that they give."""
     visible = visible_matrix(machine, batch)
     return Phase(
         batch.level, visible, hidden_means(machine, hidden_input(machine, visible, offset))

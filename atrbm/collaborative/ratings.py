@@ -127,6 +127,7 @@ class Ratings:
 
 
 def check_pairs(frame: pd.DataFrame, what: str, columns: list[str] = IDS) -> None:
+    """Refuse anything but a frame with these columns."""
     if not isinstance(frame, pd.DataFrame) or not set(columns) <= set(frame.columns):
         raise AtrbmError(f"{what} must be a DataFrame with the columns {', '.join(columns)}")
 

@@ -130,4 +130,5 @@ def parameters(machine: Machine) -> dict[str, Array]:
 
 
 def copied(machine: Machine) -> Machine:
+    """A machine that further training leaves alone."""
     return machine._replace(**{name: a.copy() for name, a in parameters(machine).items()})

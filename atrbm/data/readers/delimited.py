@@ -122,4 +122,5 @@ def _even(
                 )
                 found = f"{show(','.join(cells))} has {len(cells)} fields, not {named}"
                 raise AtrbmError(f"{origin}, line {line}: {found}; {cause}")
-            yield line, [*cells, *[""] * (width - len(cells))]
+            padding = [""] * (width - len(cells))
+            yield line, [*cells, *padding]

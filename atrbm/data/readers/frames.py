@@ -7,13 +7,12 @@ from typing import Any
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from atrbm.data.readers.headers import Layout, label
 from atrbm.data.readers.stream import File
 from atrbm.data.readers.table import RawTable, check_size
 from atrbm.errors import AtrbmError
-
-PARQUET_BATCH = 4096  # rows
 
 
 def read_frame(frame: pd.DataFrame, layout: Layout, origin: str) -> RawTable:
@@ -43,29 +42,33 @@ def parquet_header(file: File) -> list[str]:
 
 
 def read_parquet(file: File, layout: Layout) -> RawTable:
-    """In batches, since a small file can unpack to any size."""
+    """Its size is checked before it is unpacked, since a small file can unpack to any size."""
     with _opened(file) as parquet:
-        header = parquet.schema_arrow.names
+        header, metadata = parquet.schema_arrow.names, parquet.metadata
         positions = layout.positions(header, file.name)
-        check_size(file.name, positions, parquet.metadata.num_rows)
-        names, batches, size = sorted({header[at] for at in positions.values()}), [], 0
-        for batch in parquet.iter_batches(PARQUET_BATCH, columns=names):
-            batches.append(batch)
-            size += batch.get_total_buffer_size()
-            check_size(file.name, positions, 0, size)
-        table = pa.Table.from_batches(batches) if batches else parquet.read(names)
+        names, size = sorted({header[at] for at in positions.values()}), 0
+        for group in map(metadata.row_group, range(metadata.num_row_groups)):
+            for chunk in map(group.column, range(group.num_columns)):
+                if chunk.path_in_schema.partition(".")[0] in names or chunk.path_in_schema in names:
+                    size += max(chunk.total_uncompressed_size, 8 * chunk.num_values)
+        check_size(file.name, positions, metadata.num_rows, size)
+        leaves = [column.path for column in parquet.schema]
+    with _opened(file, read_dictionary=leaves) as parquet:  # each distinct text once
+        table = parquet.read(names)
+        size = sum(_text_bytes(chunk) for column in table.columns for chunk in column.chunks)
+        check_size(file.name, positions, metadata.num_rows, size)
         cells = {name: _series(table[header[at]]) for name, at in positions.items()}
     frame = pd.DataFrame(cells).set_axis(range(1, len(table) + 1))
     return label(RawTable(frame, file.name, "row"), header, positions)
 
 
 @contextmanager
-def _opened(file: File) -> Iterator[Any]:
+def _opened(file: File, **options: Any) -> Iterator[Any]:
     import pyarrow.parquet as pq
 
     with file.open() as stream:
         try:
-            yield pq.ParquetFile(stream)
+            yield pq.ParquetFile(stream, **options)
         except MemoryError:  # Arrow's own is also an ArrowException
             raise
         except (pa.ArrowException, OSError, UnicodeDecodeError, json.JSONDecodeError) as error:
@@ -73,8 +76,19 @@ def _opened(file: File) -> Iterator[Any]:
             raise AtrbmError(f"{file.name} {problem}") from error
 
 
+def _text_bytes(array: pa.Array) -> int:
+    """What the texts of a column take once each is written out."""
+    while hasattr(array, "flatten") and hasattr(array, "offsets"):  # lists
+        array = array.flatten()
+    if not pa.types.is_dictionary(array.type):
+        return 0
+    lengths = pc.binary_length(array.dictionary.cast(pa.large_string())).take(array.indices)
+    return 8 * len(array) + pc.sum(lengths, min_count=0).as_py()
+
+
 def _series(column: pa.ChunkedArray) -> pd.Series:
     """Whole numbers with an empty cell go by way of text, or they would become rounded floats."""
-    if pa.types.is_integer(column.type) and column.null_count:
+    is_whole_with_gaps = pa.types.is_integer(column.type) and column.null_count
+    if is_whole_with_gaps or pa.types.is_dictionary(column.type):
         return column.cast(pa.large_string()).to_pandas()
     return column.to_pandas()

@@ -71,6 +71,7 @@ def parse(line: str) -> Any:
 
 
 def read_records(file: File) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Each record, with the number of its line."""
     for number, line in enumerate(file.lines(), 1):
         if line.isspace():
             continue

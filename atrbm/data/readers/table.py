@@ -1,5 +1,6 @@
 """What every reader returns: raw cells that remember where they came from."""
 
+import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -13,9 +14,9 @@ from numpy.typing import ArrayLike
 
 from atrbm.errors import AtrbmError
 
-# Input within these limits loads in 6 GB of memory.
-MAX_ROWS, MAX_ITEMS = 21_000_000, 4_000_000
-MAX_TEXT = 2**30  # bytes, in the columns that are read
+# Input within these limits loads in 6 GB. With more memory, ATRBM_LIMITS=4 makes each 4 times so.
+MAX_ROWS, MAX_ITEMS = 20_500_000, 3_000_000
+MAX_TEXT = 1200 * 2**20  # bytes in the columns that are read, with eight more for each cell
 BATCH = 256
 
 Row = tuple[int, Sequence[str]]  # a line number and its cells
@@ -55,12 +56,16 @@ def show(value: object, width: int = 60) -> str:
 
 def check_size(origin: str, columns: Iterable[str], rows: int, text: int = 0) -> None:
     """Refuse a table with these columns once its rows, or its bytes of text, pass the limit."""
-    most = MAX_ROWS if "user" in columns else MAX_ITEMS
-    if rows > most:
-        raise AtrbmError(f"{origin} is past the limit of {most:,} rows; take a part of it")
-    if text > MAX_TEXT:
+    factor = os.environ.get("ATRBM_LIMITS") or "1"
+    if not factor.isdecimal():
+        raise AtrbmError(f"ATRBM_LIMITS must be a whole number, not {factor!r}")
+    most_rows = int(factor) * (MAX_ROWS if "user" in columns else MAX_ITEMS)
+    most_text = int(factor) * MAX_TEXT
+    if rows > most_rows or text > most_text:
+        limit = f"{most_rows:,} rows" if rows > most_rows else f"{most_text >> 20:,} MiB of text"
         raise AtrbmError(
-            f"{origin} is past the limit of {MAX_TEXT >> 20:,} MiB of text; take a part"
+            f"{origin} is past the limit of {limit}; take a part of it or, with 6 GB of memory "
+            "for each, set ATRBM_LIMITS to a multiple such as 2"
         )
 
 

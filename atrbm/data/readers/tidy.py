@@ -15,7 +15,7 @@ from atrbm.data.readers.tags import tag_sets
 from atrbm.errors import AtrbmError
 
 MAX_DESCRIPTION = 200  # characters
-TYPED_BY_HAND = 1_000_000  # rows. In smaller data, ids that look alike get a note.
+TYPED_BY_HAND = 200_000  # rows. In smaller data, ids that look alike get a note.
 REPEATS = {
     "stars": "repeated ratings (the latest counts, then the highest)",
     "counts": "repeated rows (added up)",
@@ -113,6 +113,7 @@ def _usable(table: RawTable, said: Description) -> tuple[pd.DataFrame, str]:
         reasons = ", ".join(f"{count:,} {reason}" for reason, count in (+table.left_out).items())
         raise AtrbmError(f"{table.origin} has no usable rating: {reasons}")
     time = times.seconds(table) if "time" in table.cells else np.nan
+    table.cells = table.cells[[]]  # the line numbers are enough now, and the text is large
     rows = pd.DataFrame({"user": user, "item": item, "rating": rating, "time": time})
     return (rows if keep.all() else rows[keep]), kind
 

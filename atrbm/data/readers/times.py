@@ -32,7 +32,12 @@ def seconds(table: RawTable) -> np.ndarray:
         table.refuse(np.abs(counts) > 1e20, "time", f"is not a time; {CURE}")
         return _from_counts(counts)
 
-    codes, distinct = pd.factorize(text(column))
+    column = text(column)
+    if column.str.fullmatch("[0-9]{9,13}").all():  # as published sets have them; saves memory
+        _check_ending(table, result := _from_counts(values.numbers(column)))
+        return result
+
+    codes, distinct = pd.factorize(column)
     cells = pd.Series(distinct)
     cells = cells.mask(cells.str.lower().isin(NO_TIME), "")
     counts = values.numbers(cells)

@@ -26,7 +26,9 @@ def ids(table: RawTable, name: str) -> pd.Series:
 
 def numbers(cells: pd.Series) -> np.ndarray:
     """Text with a decimal point or comma as floats; NaN where it is no number."""
-    digits = cells.where(cells.str.fullmatch(NUMBER)).str.replace(",", ".")
+    digits = cells
+    if not cells.str.fullmatch("[0-9]+").all():
+        digits = cells.where(cells.str.fullmatch(NUMBER)).str.replace(",", ".")
     return np.array(pa.array(digits).cast(pa.float64()))
 
 

@@ -27,7 +27,7 @@ def verdict_table(verdicts: pd.DataFrame, top_n: int, notes: list[str]) -> Table
     legend = (
         f"Effects are differences in precision@{top_n}, user by user, and a positive one favours "
         "the claim. A verdict needs both the interval and a Holm-adjusted p below 0.05. Of several "
-        "rivals, the least favourable is shown."
+        "rivals, the least favourable is shown, and a claim holds only if all of them were run."
     )
     header = ["Claim, and data set", "Verdict", "Effect [95%]", "Against", "Users"]
     return Table("The paper's claims, as measured", header, rows, [legend, *notes])
@@ -102,7 +102,7 @@ def readings_plot(effects: pd.DataFrame) -> Figure:
     panels = effects.groupby(["comparison", "metric"], sort=False)
     for ax, ((name, metric), part) in zip(axes.flat, panels, strict=False):
         forest(ax, part.assign(label=part.reading), datasets=effects.dataset.unique())
-        if metric == "RMSE":  # raw scores taken for stars are off any scale: give their number
+        if metric == "RMSE" and part.effect.notna().any():  # raw scores are off any scale
             near = part[part.reading != "baseline_stars = raw"]
             reach = 1.1 * max(near.low.abs().max(), near.high.abs().max(), 0.1)
             ax.set_xlim(-reach, reach)

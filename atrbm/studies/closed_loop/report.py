@@ -35,7 +35,9 @@ def table(summary: pd.DataFrame, kind: str, notes: Sequence[str] = ()) -> Table:
         "(Wilcoxon over users, Holm, 0.05)."
     )
     if kind != "ablation":
-        legend += " † marks the best peer. Oracle knows the ratings."
+        legend += " Oracle knows the ratings."
+    if kind != "ablation" and summary.best_peer.any():
+        legend += " † marks the best peer."
     return Table(TITLES[kind], header, rows, [legend, *notes], ["", *np.repeat(POOLS, 2)])
 
 
