@@ -13,8 +13,10 @@ all: $(RUN)  # the paper, the verdicts and notebooks 08-09
 
 install: $(RUN)
 
+# The notebooks fill every core, and leave the results that test_committed.py checks.
 test: $(RUN) .venv/with-test
-	$(BIN)/pytest --nbval notebooks tests
+	$(BIN)/pytest --nbval --numprocesses 2 --dist loadfile tests --ignore tests/test_committed.py
+	$(BIN)/pytest --nbval notebooks tests/test_committed.py
 
 quick: $(RUN) .venv/with-test  # the tests that take under a minute together
 	$(BIN)/pytest -m "not slow" tests

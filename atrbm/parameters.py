@@ -41,6 +41,14 @@ class Parametrised:
     _held: ClassVar[tuple[str, ...]] = ()
     _passed_on: Mapping[str, Any] = {}
 
+    def __init_subclass__(cls) -> None:
+        for name in inspect.get_annotations(cls):
+            if name in vars(cls) and inspect.isfunction(getattr(super(cls, cls), name, None)):
+                raise AtrbmError(
+                    f"{cls.__name__}.{name} would hide the method {name}; give the parameter "
+                    "another name"
+                )
+
     def __init__(self, **parameters: Any):
         self._set(parameters)
 

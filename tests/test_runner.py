@@ -177,7 +177,9 @@ def test_two_folders_each_have_their_own_utils(jobs, monkeypatch):
 
 
 @pytest.mark.parametrize("jobs", JOBS)
-@pytest.mark.parametrize("when", ["patch()", "M.learn = lambda self, data: patch()"])
+@pytest.mark.parametrize(
+    "when", ["patch()", "M.learn = lambda self, data: patch()", "M.__init__ = lambda self: patch()"]
+)
 def test_a_files_patch_applies_to_its_own_row_alone(when, jobs):
     source = """
 import atrbm

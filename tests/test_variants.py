@@ -243,6 +243,7 @@ class FewTags(atrbm.AtRBM):
         (lambda: atrbm.AtRBM().fit(DATA.ratings), "from_frames"),
         (lambda: atrbm.make_model("EASE").fit(DATA.ratings), "from_frames"),
         (lambda: Experiment(DATA.ratings), "from_frames"),
+        (lambda: type("M", (atrbm.Model,), {"__annotations__": {"rank": int}, "rank": 8}), "hide"),
         (lambda: Sharper(gian=2), "unknown parameter 'gian'; choose from attention, gain"),
         (lambda: Sharper(gain="high"), "gain must be a number"),
         (lambda: Sharper(gain=[1, 2]), "gain must be a number"),

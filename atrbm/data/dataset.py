@@ -118,7 +118,9 @@ class Dataset:
             file, _, what = reason.rpartition(": ")
             if not what.endswith(("empty rows", "the header")):  # those hold no data
                 lost.append(f"{what} in {file}: {count:,}")
-        return [*self.notes, f"Left out: {'; '.join(lost)}."] if lost else list(self.notes)
+        return (
+            [*self.notes, f"Left out or merged: {'; '.join(lost)}."] if lost else list(self.notes)
+        )
 
     def preview(self) -> str:
         """A few ratings as they were parsed, and the commonest tags."""

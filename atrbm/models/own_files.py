@@ -11,9 +11,9 @@ import os
 import sys
 import sysconfig
 import traceback
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, wraps
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from itertools import pairwise
 from pathlib import Path
@@ -61,22 +61,18 @@ class ModelFile:
         found: Any = vars(self.module).get(name)
         if not (isinstance(found, type) and issubclass(found, Model)):
             raise AtrbmError(f"{self.name} defines no subclass of atrbm.Model called {name!r}")
-        file = self
+        methods = {key: self._within(found, key) for key in ("__init__", "fit", "rank")}
+        from_file = type(found)(name, (found,), {"__module__": __name__, "_file": self, **methods})
+        self.classes = provenance.Snapshot([from_file, found], MODULE)
+        return from_file
 
-        class FromFile(found):
-            _file = file
+    def _within(self, kind: type, method: str) -> Callable[..., Any]:
+        @wraps(getattr(kind, method))
+        def within(*arguments: Any, **options: Any) -> Any:
+            with self.active():
+                return getattr(kind, method)(*arguments, **options)  # the file may have patched it
 
-            def fit(self, *arguments: Any, **options: Any) -> Any:
-                with file.active():
-                    return super().fit(*arguments, **options)
-
-            def rank(self, queries: Any) -> Any:
-                with file.active():
-                    return super().rank(queries)
-
-        FromFile.__name__ = FromFile.__qualname__ = name
-        self.classes = provenance.Snapshot([FromFile, found], MODULE)
-        return FromFile
+        return within
 
     def is_current(self) -> bool:
         """Whether running the file again would give the code that is loaded."""

@@ -12,12 +12,12 @@ import pandas as pd
 from atrbm.data.ids import as_text
 from atrbm.data.readers.delimited import read_delimited
 from atrbm.data.readers.headers import listing, ratings_layout
+from atrbm.data.readers.items import MAX_DESCRIPTION
 from atrbm.data.readers.lines import Header
 from atrbm.data.readers.markup import plain_text
 from atrbm.data.readers.records import read_records
 from atrbm.data.readers.stream import File
 from atrbm.data.readers.table import RawTable, Row, collect, show
-from atrbm.data.readers.tidy import MAX_DESCRIPTION
 from atrbm.errors import AtrbmError
 
 NAME = re.compile(r"(meta_|ratings_|reviews_)?(\w.*?)(_5)?\.(csv|jsonl?)(\.gz)?")

@@ -31,6 +31,7 @@ SPELLINGS = {
     "time": [
         "timestamp unixreviewtime unixtime",
         "time date datetime ts ratedat ratedon daterated ratingdate reviewdate createdat when",
+        "(played|watched|viewed|clicked|listened|purchased|updated)(at|on|date) eventtime",
     ],
     "title": ["title", "name (item|product|movie|book)(name|title)"],
     "tags": ["tags tag", "genres genre categories category keywords labels class"],
