@@ -50,6 +50,7 @@ def verdicts_when(levels):
     return claims.verdicts.set_index(claims.verdicts.claim.str.split(".").str[0])
 
 
+@pytest.mark.slow
 def test_planted_effects_are_found_and_the_worst_rival_decides():
     levels = dict.fromkeys(["Random", "BPRMF", "ConvMF", "ATRank", "RBMEDA"], 0.4)
     levels |= {"RBM": 0.5, "AtRBM": 0.5}
@@ -81,6 +82,7 @@ def test_every_alternative_reading_changes_a_result():
         assert not results(base.varied(**changes)).equals(default), name
 
 
+@pytest.mark.slow
 def test_eq_13_diverges_as_printed_and_not_under_our_reading():
     weights = as_printed.eq13_weights((20, 200))
     assert weights["as printed"][20] < 1 and weights["as printed"][200] > 50

@@ -36,6 +36,7 @@ def quick(variant="default", **options):
 
 
 @pytest.mark.parametrize("variant", VARIANTS)
+@pytest.mark.slow
 def test_each_variant_learns_more_than_its_biases(parts, variant):
     options = {"learning_rate": 0.02} if variant == "gaussian" else {}
     model = CollaborativeRBM(variant, **options).fit(parts.train)
@@ -161,6 +162,7 @@ def test_ids_are_the_same_as_floats_or_beside_a_missing_one_and_strange_ones_are
         model.predict(numbered.assign(user_id=parts.train.user_id))
 
 
+@pytest.mark.slow
 def test_memory_follows_the_ratings_not_users_times_items():
     ids = np.arange(40_000)
     frame = pd.DataFrame({"user_id": ids, "item_id": ids[::-1], "rating": ids % 5})

@@ -24,6 +24,7 @@ def shortened(row):
     return replace(row, model=row.model.updated({"epochs": 2, "hidden": 8, **rate}))
 
 
+pytestmark = pytest.mark.slow
 ROWS = [shortened(row) for row in ratings.EVERYTHING]
 
 

@@ -122,11 +122,14 @@ def test_saved_files_suit_someone_elses_paper(result, tmp_path):
     assert r"\caption{Ours \& theirs, 50\% of\_it}" + "\n" + r"\label{tab:main_results}" in latex
     assert "printed" not in latex.lower() and "not run" not in latex
     if shutil.which("pdflatex"):
-        preamble = r"\documentclass{article}\usepackage{booktabs}\begin{document}"
-        (tmp_path / "paper.tex").write_text(preamble + r"\input{comparison}\end{document}")
-        subprocess.run(["pdflatex", "-halt-on-error", "paper.tex"], cwd=tmp_path, check=True)
+        for packages, fits in (("booktabs", False), ("booktabs,graphicx", True)):
+            preamble = rf"\documentclass{{article}}\usepackage{{{packages}}}\begin{{document}}"
+            (tmp_path / "paper.tex").write_text(preamble + r"\input{comparison}\end{document}")
+            log = subprocess.check_output(["pdflatex", "-halt-on-error", "paper.tex"], cwd=tmp_path)
+            assert (b"Overfull" not in log) == fits
 
 
+@pytest.mark.slow
 def test_another_comparison_in_the_same_folder_sets_the_first_aside(result, tmp_path, capsys):
     result.save(tmp_path, lists=True)
     first = (tmp_path / "comparison.csv").read_bytes()

@@ -80,6 +80,7 @@ def test_held_out_ratings_and_row_order_change_no_score(name):
         np.testing.assert_array_equal(old.stars, new.stars)
 
 
+@pytest.mark.slow
 def test_another_unit_and_origin_change_no_ranking_and_move_the_stars(name):
     moved = atrbm.Dataset.from_frames(
         DATA.ratings.assign(rating=20 * DATA.ratings.rating - 70),
@@ -132,6 +133,7 @@ def test_drives_a_search_to_the_end_of_its_pool(name):
         atrbm.Search(fitted(name), history={"no such": 5})
 
 
+@pytest.mark.slow
 def test_without_tags_it_runs_or_says_why(name):
     bare = atrbm.Dataset.from_frames(DATA.ratings)
     if atrbm.make_model(OWN.get(name, name)).needs_tags:

@@ -180,6 +180,7 @@ def test_real_kindle_metadata_and_books_ratings(samples):
     assert len(load(samples / "2014" / "ratings_Books.csv").ratings) == 25
 
 
+@pytest.mark.slow
 def test_generated_files_have_the_intended_shape(tmp_path, monkeypatch):
     monkeypatch.setenv("ATRBM_CACHE", str(tmp_path / "cache"))
     script = runpy.run_path(str(Path(__file__).parents[1] / "benchmarks" / "amazon.py"))

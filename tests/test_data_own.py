@@ -341,6 +341,7 @@ def test_wrong_places(tmp_path):
     assert len(load(tmp_path / "survey.csv").ratings) == 4
 
 
+@pytest.mark.slow
 def test_text_files_need_neither_pooch_nor_calamine(read, tmp_path):
     code = (
         "import sys; sys.modules.update(pooch=None, requests=None, python_calamine=None); "

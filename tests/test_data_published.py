@@ -136,6 +136,7 @@ def as_counts(ratings):
 
 
 @pytest.mark.parametrize("kind", ["counts", "clicks"])
+@pytest.mark.slow
 def test_counts_and_clicks_tell_models_apart_and_have_no_rmse(kind):
     clicks = Dataset.from_frames(
         DATA.ratings.query("rating > 3").drop(columns="rating"), DATA.items

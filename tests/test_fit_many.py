@@ -179,6 +179,7 @@ def test_gpu_gives_the_same_lists(cupy):
     assert scores("cupy").equals(scores("numpy"))
 
 
+@pytest.mark.slow
 def test_rbm_rows_need_no_notebook_or_baseline_library():
     blocked = "jax optax implicit surprise pooch papermill IPython matplotlib joblib tqdm sklearn"
     blocked += " threadpoolctl psutil filelock"

@@ -103,6 +103,7 @@ def test_a_user_in_the_training_data_is_not_their_own_evidence(data, model):
     assert named < leaky / 2
 
 
+@pytest.mark.slow
 def test_memory_grows_with_the_ratings_not_with_items_squared(monkeypatch):
     monkeypatch.setattr(reach, "HEAD", 300)
     rng, items = np.random.default_rng(0), 30_000

@@ -113,6 +113,7 @@ def test_any_script_is_drawn_without_boxes(tmp_path):
     plt.close("all")
 
 
+@pytest.mark.slow
 def test_the_papers_own_data_sets_take_the_papers_places(tmp_path):
     study = atrbm.Study("simulated", tmp_path, n_runs=1, algorithms="AtRBM,IEDA", jobs=1)
     names = ["ml-latest-small", "cds", "kindle"]

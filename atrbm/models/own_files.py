@@ -62,7 +62,7 @@ class ModelFile:
         if not (isinstance(found, type) and issubclass(found, Model)):
             raise AtrbmError(f"{self.name} defines no subclass of atrbm.Model called {name!r}")
         methods = {key: self._within(found, key) for key in ("__init__", "fit", "rank")}
-        from_file = type(found)(name, (found,), {"__module__": __name__, "_file": self, **methods})
+        from_file: Any = type(name, (found,), {"__module__": __name__, "_file": self, **methods})
         self.classes = provenance.Snapshot([from_file, found], MODULE)
         return from_file
 

@@ -17,6 +17,10 @@ LATEX = {c: "\\" + c for c in "&%$#_{}"} | {
     "<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "*": "{*}",
     "±": r"$\pm$", "†": r"$\dagger$", "≥": r"$\geq$", "−": "$-$", "–": "--", "\n": " ",
 }  # fmt: skip
+SHRUNK_TO_FIT = (  # where the document has loaded graphicx
+    r"\ifdim\wd0>\linewidth\ifdefined\resizebox"
+    r"\sbox0{\resizebox{\linewidth}{!}{\usebox0}}\fi\fi\usebox0"
+)
 
 
 class Bold(str):
@@ -95,13 +99,16 @@ class Table:
         lines.append(rf"\caption{{{_latex(self.title)}}}")
         if self.label:
             check_label(self.label)
-            lines.append(rf"\label{{{self.label}}}")
+            lines += [rf"\label{{{self.label}}}", r"\sbox0{%"]
         lines.append(rf"\begin{{tabular}}{{{columns}}}\toprule")
         if spans:
             lines.append(" & ".join(spans) + r" \\")
         lines.append(line(self.header) if starts_with_section else line(self.header) + r" \midrule")
         lines += map(line, self.rows)
-        lines.append(r"\bottomrule\end{tabular}")
+        if self.label:  # it goes into someone else's paper, whose page may be narrow
+            lines += [r"\bottomrule\end{tabular}}", SHRUNK_TO_FIT]
+        else:
+            lines.append(r"\bottomrule\end{tabular}")
         lines.append(r"\par\smallskip\raggedright " + " ".join(map(_latex, self.notes)))
         lines.append(r"\end{table*}")
         return "\n".join(lines) + "\n"
