@@ -197,6 +197,15 @@ class M(atrbm.AtRBM):
     assert clean == run("AtRBM", jobs).AUC and provenance.changes() == []
 
 
+@pytest.mark.parametrize("jobs", JOBS)
+def test_a_global_that_a_constructor_sets_holds_for_its_row(jobs):
+    top = "import utils\nutils.SIGN = SIGN = 1"
+    constructor = "    def __init__(self):\n        super().__init__()\n        utils.SIGN = -1\n"
+    write("utils.py", "")
+    write("mine.py", BY_SIGN.format(top=top, inside="SIGN = utils.SIGN") + constructor)
+    assert pytest.approx(1 - UP) == run("mine.py:M", jobs).AUC
+
+
 def test_an_instance_of_an_earlier_version_of_a_file_is_not_stored_as_the_new_one():
     write("mine.py", BY_SIGN.format(top="SIGN = 1", inside=""))
     earlier = atrbm.make_model("mine.py:M")

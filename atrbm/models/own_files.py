@@ -63,7 +63,8 @@ class ModelFile:
             raise AtrbmError(f"{self.name} defines no subclass of atrbm.Model called {name!r}")
         methods = {key: self._within(found, key) for key in ("__init__", "fit", "rank")}
         from_file: Any = type(name, (found,), {"__module__": __name__, "_file": self, **methods})
-        self.classes = provenance.Snapshot([from_file, found], MODULE)
+        self.as_loaded = provenance.Snapshot([from_file, found, *self.modules.values()], MODULE)
+        self.patches_as_loaded = list(self.patches)
         return from_file
 
     def _within(self, kind: type, method: str) -> Callable[..., Any]:
@@ -76,7 +77,8 @@ class ModelFile:
 
     def is_current(self) -> bool:
         """Whether running the file again would give the code that is loaded."""
-        return unchanged(self.read) and not self.classes.patches()
+        later = [one for one in self.patches if not any(map(one.same_as, self.patches_as_loaded))]
+        return unchanged(self.read) and not self.as_loaded.patches() and not later
 
     @contextmanager
     def active(self) -> Iterator[None]:
