@@ -7,6 +7,7 @@ from functools import cache
 import pytest
 
 os.environ["ATRBM_OFFLINE"] = "1"
+os.environ["ATRBM_PROGRESS_TO_STDERR"] = "1"  # which nbval does not compare
 if os.environ.get("ATRBM_DATA"):  # notebooks run in their own folder
     os.environ["ATRBM_DATA"] = os.path.abspath(os.environ["ATRBM_DATA"])
 # One empty store for all notebooks: nothing is served from an earlier run, or computed twice.

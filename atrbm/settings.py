@@ -25,6 +25,7 @@ class Settings(Parametrised):
     The method; each of these is also a parameter of `AtRBM` and of the paper's rows:
         epochs, learning_rate, batch_size: 20, 0.1 and 32.
         momentum: (0.5, 0.9), for five epochs and after them; or one number for all.
+        pace: as "printed", or "gentle": smaller steps, and three passes over D in an epoch.
         batch: "mini" or "full".
         hidden_ratio: 1.0 hidden units for each visible one.
         hidden_units: "real" or "binary".
@@ -53,6 +54,7 @@ class Settings(Parametrised):
     epochs: Count = 20
     learning_rate: Positive = 0.1
     momentum: Share | tuple[Share, Share] = (0.5, 0.9)
+    pace: Literal["printed", "gentle"] = "printed"
     batch: Literal["mini", "full"] = "mini"
     batch_size: Count = 32
     hidden_ratio: Positive = 1.0
@@ -71,8 +73,9 @@ class Settings(Parametrised):
 
 # The settings that one model of the paper may have for itself, as in "AtRBM(epochs=5)".
 METHOD = (
-    "epochs", "learning_rate", "momentum", "batch", "batch_size", "hidden_ratio", "hidden_units",
-    "engine", "projection", "probability", "energy", "refit", "overlap", "population",
+    "epochs", "learning_rate", "momentum", "pace", "batch", "batch_size", "hidden_ratio",
+    "hidden_units", "engine", "projection", "probability", "energy", "refit", "overlap",
+    "population",
 )  # fmt: skip
 
 

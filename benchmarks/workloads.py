@@ -47,10 +47,5 @@ def best_time(work: Callable[[], object], repeats: int = 3) -> float:
 
 def pseudo_likelihood(rbms: list[RBM], Xs: list[np.ndarray]) -> float:
     """Σ_i log P(x_i | the other tags), exactly, averaged over up to 20 rows of each X."""
-    totals = []
-    for rbm, X in zip(rbms, Xs, strict=True):
-        for x in X[:20]:
-            flipped = abs(np.eye(len(x), dtype=x.dtype) - x)
-            gap = kernels.free_energy(rbm, x) - kernels.free_energy(rbm, flipped)
-            totals.append(-np.logaddexp(0, gap).sum())
-    return float(np.mean(totals))
+    totals = [kernels.pseudo_log_likelihood(rbm, X[:20]) for rbm, X in zip(rbms, Xs, strict=True)]
+    return float(np.concatenate(totals).mean())

@@ -16,6 +16,7 @@ import pytest
 from test_panel import BROWSER, FLAGS
 from test_reproduce import ATRBM, QUICK, atrbm, empty_machine  # noqa: F401 (a fixture)
 
+from atrbm import AtrbmError, Study
 from atrbm.data import simulate
 from atrbm.reproduce import notebooks
 
@@ -121,6 +122,22 @@ def test_a_locked_file_changes_nothing_and_the_new_results_are_kept(alpha, monke
     assert runs_by_file("results/unpublished")["table2.csv"]["seed"] == 7
 
 
+def test_a_studys_own_folder_is_kept_and_set_aside_like_the_rest(tmp_path):
+    def save(seed, value):
+        Study("simulated", "out", seed=seed).save("claims/fit", pd.DataFrame({"x": [value]}))
+
+    save(0, 1)
+    Path("out/claims/mine.csv").write_text("mine")
+    save(1, 2)
+    (aside,) = Path("out/earlier").iterdir()
+    assert contents(aside / "claims") == {"fit.csv": b"x\n1\n"}
+    assert contents("out/claims") == {"fit.csv": b"x\n2\n", "mine.csv": b"mine"}
+    assert runs_by_file(aside)["claims/fit.csv"]["seed"] == 0
+    for name in ("../up", "a/b/c", str(tmp_path / "root")):
+        with pytest.raises(AtrbmError, match="FOLDER/NAME"):
+            Study("simulated", "out").save(name, pd.DataFrame())
+
+
 def test_the_command_decides_and_not_a_saved_notebook(monkeypatch, tmp_path):
     def saved_with(line, cell):
         notebook = nbformat.read(ROOT / "notebooks/04_eda.ipynb", 4)
@@ -134,7 +151,9 @@ def test_the_command_decides_and_not_a_saved_notebook(monkeypatch, tmp_path):
     assert (list(run["data"]), run["seed"], run["users"]) == (["simulated"], 0, None)
     assert pd.read_csv("results/simulated/table3.csv").users.tolist() == [1]
 
-    saved_with("seed = 9; study = atrbm.Study.from_notebook(globals())", cell=2)
+    saved_with(
+        "seed = 9; study = atrbm.Study(dataset, out, seed=seed, algorithms=algorithms)", cell=2
+    )
     assert "other data, seed or settings" in atrbm("reproduce", "--offline", "--only", "04", *ROWS)
 
 

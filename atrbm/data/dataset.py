@@ -159,6 +159,18 @@ class Dataset:
         best = np.argsort(-counts, kind="stable")[:MAX_TAGS]
         return replace(self, tag_names=tuple(names[np.sort(best[counts[best] > 0])]))
 
+    def with_commonest_tags(self, most: int) -> Self:
+        """The same ratings, and only the `most` tags that occur in them most often."""
+        names, by_set = self._all_tags
+        if len(names) <= most:
+            return self
+        counts = np.bincount(self.tag_sets[0][self.item_codes], minlength=by_set.shape[0]) @ by_set
+        kept = set(names[np.argsort(-counts, kind="stable")[:most]])
+        tags = self.items.tags.map(lambda own: tuple(tag for tag in own if tag in kept))
+        note = f"Only the {most:,} commonest of the {len(names):,} tags are used."
+        items = self.items.assign(tags=tags)
+        return replace(self, items=items, tag_names=tuple(sorted(kept)), notes=(*self.notes, note))
+
     def require_tags(self, who: str) -> None:
         """Refuse data without tags, in the name of `who`."""
         if not self.tag_names:

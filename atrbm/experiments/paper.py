@@ -76,11 +76,6 @@ class Paper:
         """The ranking protocol, on the paper's ten users."""
         return self._table(2, *self._ranking, self._choices(10))
 
-    def some_of_table2(self, algorithms: list) -> pd.DataFrame:
-        """A few rows, from the very tasks that the whole table will find in the store."""
-        rows = labelled(algorithms)
-        return self._table(2, rows, self._both_panels(rows), self._choices(10)).rows
-
     @cached_property
     def table2_random_users(self) -> PaperTable:
         """The ranking protocol, on ten users drawn at random."""
@@ -130,13 +125,9 @@ class Paper:
 
     @cached_property
     def _ranking(self) -> tuple[Rows, list[pd.DataFrame]]:
-        rows = self.rankers()
-        return rows, self._both_panels(rows)
-
-    def _both_panels(self, rows: Rows) -> list[pd.DataFrame]:
-        """They are held out together, so that a shared model is trained once for both."""
-        runs = zip(self.study.experiments, self._choices(10), strict=True)
-        return [e.scores("ranking", rows, users, RANDOM_PANEL) for e, users in runs]
+        """Both panels are held out together, so that a shared model is trained once for both."""
+        rows, runs = self.rankers(), zip(self.study.experiments, self._choices(10), strict=True)
+        return rows, [e.scores("ranking", rows, users, RANDOM_PANEL) for e, users in runs]
 
     def _choices(self, heaviest: int) -> list[str]:
         return [self.users(experiment, heaviest) for experiment in self.study.experiments]

@@ -3,7 +3,6 @@
 import io
 import os
 import pickle
-import sys
 import threading
 import time
 import warnings
@@ -18,6 +17,7 @@ import pandas as pd
 
 from atrbm import provenance
 from atrbm.errors import AtrbmError
+from atrbm.experiments.progress import progress
 from atrbm.experiments.store import Name, Store, name_of
 from atrbm.models.own_files import file_of, load_class
 from atrbm.parameters import Count, checked
@@ -77,11 +77,11 @@ class Runner:
         travelling = {}
         if self.scheduler or self._processes() > 1:
             travelling = {number: name for number in tasks if (name := names[number])}
-        with _progress(label, len(tasks)) as bar:
+        with progress(label, len(tasks)) as advance:
             for number, task in tasks.items():  # first, so that a slip in a cell shows at once
                 if number not in travelling:
                     yield _run_here(number, task, names[number], self._processes())
-                    bar.update()
+                    advance()
             # Inside a partial, data travels with its task. Data scattered apart from it would be
             # lost with a worker.
             calls = (
@@ -90,7 +90,7 @@ class Runner:
             )
             for outcome in self._elsewhere(calls) if travelling else ():
                 yield outcome
-                bar.update()
+                advance()
 
     def _processes(self) -> int:
         if self.jobs:
@@ -180,28 +180,10 @@ def _start_worker(parent: int, folder: str) -> None:
     threading.Thread(target=end_with_parent, daemon=True).start()
 
 
-# The RBM rows must run where only NumPy, SciPy, pandas and Numba are, as on a GPU cluster.
-
-
 def _one_blas_thread() -> Any:
+    """The RBM rows must run where only NumPy, SciPy, pandas and Numba are, as on a GPU cluster."""
     try:
         from threadpoolctl import threadpool_limits
     except ImportError:
         return nullcontext()
     return threadpool_limits(1)
-
-
-class _NoBar(nullcontext):
-    def __enter__(self) -> "_NoBar":
-        return self
-
-    def update(self) -> None:
-        pass
-
-
-def _progress(label: str, total: int) -> Any:
-    try:
-        from tqdm import tqdm
-    except ImportError:
-        return _NoBar()
-    return tqdm(desc=label, total=total, file=sys.stderr, delay=1, mininterval=1, leave=False)

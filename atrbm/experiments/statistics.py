@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from scipy import stats
 
 ALPHA = 0.05
+ENOUGH_FOR_A_BOUND = 30  # users. With fewer, a rare large gain could be missed altogether.
 CLAIM_WORDS = {"better": "holds", "worse": "does not hold"}  # the verdicts, said of a claim
 
 
@@ -33,6 +34,20 @@ def paired(differences: ArrayLike, seed: int = 0) -> Effect:
     method = "asymptotic" if np.count_nonzero(d) > 8 else "auto"  # auto enumerates, slowly
     p = stats.wilcoxon(d[d != 0], method=method).pvalue if np.count_nonzero(d) > 1 else 1.0
     return Effect(float(d.mean()), float(low), float(high), float(p), len(d))
+
+
+def p_below_zero(differences: ArrayLike) -> float:
+    """Student's one-sided p-value for a mean below zero.
+
+    A rank test would not do here. Most users' lists do not change at all, so it would find the
+    typical gain small even where the mean gain is not.
+    """
+    d = np.asarray(differences, float)
+    d = d[~np.isnan(d)]
+    if len(d) < ENOUGH_FOR_A_BOUND:
+        return 1.0
+    standard_error = max(d.std(ddof=1) / math.sqrt(len(d)), 1e-12)
+    return float(stats.t.cdf(d.mean() / standard_error, len(d) - 1))
 
 
 def log_ratio(ratios: ArrayLike) -> Effect:

@@ -89,11 +89,11 @@ class Study:
             Store(store).clear()
 
     @classmethod
-    def from_notebook(cls, namespace: Mapping[str, Any]) -> Self:
-        """From a notebook's `namespace`, its `globals()`. A misspelt parameter is an error."""
-        known = list(inspect.signature(cls).parameters)
-        _check_injected(namespace.get("In", ()), known)
-        return cls(**{name: namespace[name] for name in known if name in namespace})
+    def from_notebook(cls, dataset: Any, **parameters: Any) -> Self:
+        """`Study(dataset, **parameters)`, unless papermill was given a misspelt parameter."""
+        cells_run = getattr(sys.modules["__main__"], "In", ())
+        _check_injected(cells_run, list(inspect.signature(cls).parameters))
+        return cls(dataset, **parameters)
 
     def experiment(self, data: Dataset) -> Experiment:
         """The study's settings, seed and runner, on any `data`."""
@@ -103,7 +103,7 @@ class Study:
         """Write results into the output folder, with the record of what made them.
 
         Parameters:
-            name: the files' name, without an ending.
+            name: the files' name, without an ending; or FOLDER/NAME, one folder further down.
             *things: a frame becomes CSV, a figure PNG and PDF, a table HTML, Markdown and LaTeX.
             findings: sentences for the opening of the report.
             **facts: entries of the record in which this result differs from the study.

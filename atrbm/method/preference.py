@@ -120,15 +120,19 @@ class Preference(TagModel):
             return []
         settings, step = self.settings, self.cd_gradient
         has_own_step = getattr(step, "__func__", None) is not _PAPERS_STEP
+        hidden = max(1, round(settings.hidden_ratio * Xs[0].shape[1]))
+        rate, epochs = settings.learning_rate, settings.epochs
+        if settings.pace == "gentle":  # every hidden unit adds to the effect of a step
+            rate, epochs = min(rate, 1 / (1 + hidden)), 3 * epochs
         rbms = fit_many(
             Xs,
-            hidden=max(1, round(settings.hidden_ratio * Xs[0].shape[1])),
+            hidden=hidden,
             seed=[derive(seed, gaussian) for seed in seeds],
             backend=self.backend,
             engine=settings.engine,
             step=step if has_own_step else None,
-            epochs=settings.epochs,
-            learning_rate=settings.learning_rate,
+            epochs=epochs,
+            learning_rate=rate,
             momentum=settings.momentum,
             batch_size=settings.batch_size if settings.batch == "mini" else 2**62,
             sample_hidden=settings.hidden_units == "binary",

@@ -55,6 +55,18 @@ def free_energy(rbm: RBM, v: Array) -> Array:
     return -(v @ rbm.visible_bias) - np.logaddexp(0, rbm.hidden_bias + v @ rbm.weights).sum(axis=-1)
 
 
+def pseudo_log_likelihood(rbm: RBM, v: Array) -> Array:
+    """Σ_i log P(v_i | the other units), for each binary row. It needs no partition function."""
+    totals = np.zeros_like(v, float, shape=len(v))
+    for number, row in enumerate(v):
+        inputs, flip = rbm.hidden_bias + row @ rbm.weights, 1 - 2 * row
+        flipped = inputs + flip[:, None] * rbm.weights  # a row for each visible unit
+        softplus_change = np.logaddexp(0, flipped) - np.logaddexp(0, inputs)
+        log_odds_of_flip = flip * rbm.visible_bias + softplus_change.sum(axis=1)
+        totals[number] = -np.logaddexp(0, log_odds_of_flip).sum()
+    return totals
+
+
 def softmax(x: Array, axis: int = -1) -> Array:
     """exp(x), scaled to a sum of 1 along the axis."""
     exponentials = np.exp(x - x.max(axis=axis, keepdims=True))

@@ -49,20 +49,27 @@ def by_generation(curves: "Curves", number: int, metrics: Sequence[str]) -> Figu
     figure, axes = style.subplots(1, len(metrics), height=3)
     names = curves.runs.algorithm.unique()
     looks: dict[str, Any] = {name: style.look(name) for name in names}
+    # Lines that coincide must all show: each is thinner than the last, and a little to its right.
+    for look, width in zip(looks.values(), np.linspace(2.8, 0.8, len(looks)), strict=True):
+        look["lw"] = width
+    for name in names[1::2]:
+        looks[name]["dashes"] = (2, 1)
     for ax, metric in zip(axes, metrics, strict=True):
-        for name, look in looks.items():
+        for place, (name, look) in enumerate(looks.items()):
+            shift = 0.8 * (place - (len(looks) - 1) / 2) / len(looks)
             rows = curves.runs[curves.runs.algorithm == name]
-            options = {"n_boot": 300, "seed": 0, "err_kws": {"alpha": 0.13, "lw": 0}, "mew": 0}
-            sns.lineplot(rows, x="generation", y=metric, ax=ax, **look, **options)
+            rows = rows.assign(generation=rows.generation + shift)
+            options = {"n_boot": 300, "seed": 0, "err_kws": {"alpha": 0.1, "lw": 0}, "mew": 0}
+            sns.lineplot(rows, x="generation", y=metric, ax=ax, ms=4.5, **look, **options)
         ax.set(xlabel="generation", ylabel="AP" if metric == "MAP" else metric)
         ax.locator_params(axis="x", integer=True)
     if looks:
         handles = [axes[0].plot([], [], **look)[0] for look in looks.values()]
         runs = curves.runs.run.nunique()
         title = f"mean of {runs} runs, with its 95% interval" if runs > 1 else "one run"
-        place = {"loc": "outside lower center", "ncols": min(len(looks), 5), "frameon": False}
+        where = {"loc": "outside lower center", "ncols": min(len(looks), 5), "frameon": False}
         if sum(map(len, looks)) > 60:
-            place["ncols"] = 3
-        figure.legend(handles, looks, title=title, **place)
+            where["ncols"] = 3
+        figure.legend(handles, looks, title=title, **where)
     style.headline(figure, f"Fig. {number}. Measured on {curves.caption}")
     return figure

@@ -55,7 +55,7 @@ class Record:
             stored = json.loads((folder / name).read_bytes())
             for run in stored["runs"] if stored["format"] == FORMAT else ():
                 for file, facts in run.pop("files").items():
-                    if Path(file).name == file and _digest(folder / file) == facts["sha256"]:
+                    if _is_inside(file) and _digest(folder / file) == facts["sha256"]:
                         entries[file] = Entry(run=run, **facts)
         return cls(folder, name, entries)
 
@@ -142,11 +142,14 @@ def _publish(new: Record, out: Path) -> list[str]:
         if others:
             Record(aside, new.name, others).write()
         for file in new.entries:
-            shutil.copyfile(new.folder / file, Path(work, file))
+            _copy(new.folder / file, Path(work, file))
         Record(Path(work), new.name, staying | new.entries).write()
         for file in [*(others | new.entries), new.name]:
-            _replace(out / file, Path(work), undo)
+            _replace(out / file, Path(work, file), undo)
         undo.pop_all()
+    for emptied in {(out / file).parent for file in others}:
+        if not any(emptied.iterdir()):
+            emptied.rmdir()
 
     said = []
     if users:
@@ -169,8 +172,13 @@ def _set_aside(out: Path, files: Sequence[str], undo: ExitStack) -> Path:
         aside.mkdir(parents=True)
         undo.callback(_remove_copies, aside)
         for file in files:
-            shutil.copy2(out / file, aside / file)
+            _copy(out / file, aside / file)
     return aside
+
+
+def _copy(file: Path, to: Path) -> None:
+    to.parent.mkdir(exist_ok=True)
+    shutil.copy2(file, to)
 
 
 def _remove_copies(aside: Path) -> None:
@@ -179,13 +187,16 @@ def _remove_copies(aside: Path) -> None:
         aside.parent.rmdir()
 
 
-def _replace(path: Path, work: Path, undo: ExitStack) -> None:
-    """Replace a file by the one of its name in `work`, or else remove it; `undo` takes it back."""
-    before = work / f".before-{path.name}"
+def _replace(path: Path, new: Path, undo: ExitStack) -> None:
+    """Replace a file by the `new` one or, if there is none, remove it; `undo` takes it back."""
+    before = new.with_name(f".before-{path.name}")
     if path.exists():
-        shutil.copy2(path, before)
-    if (work / path.name).exists():
-        (work / path.name).replace(path)
+        _copy(path, before)
+    elif not path.parent.is_dir():
+        path.parent.mkdir()
+        undo.callback(path.parent.rmdir)
+    if new.exists():
+        new.replace(path)
     else:
         path.unlink()
     if before.exists():
@@ -196,6 +207,9 @@ def _replace(path: Path, work: Path, undo: ExitStack) -> None:
 
 def _write(thing: Any, name: str, record: Record, run: Run, findings: Sequence[str]) -> None:
     folder = record.folder
+    if not _is_inside(name):
+        raise AtrbmError(f"a result's name is like NAME or FOLDER/NAME, not {name!r}")
+    (folder / name).parent.mkdir(exist_ok=True)
     if isinstance(thing, pd.DataFrame):
         write_text(folder / f"{name}.csv", csv_text(thing))
         record.add(f"{name}.csv", run)
@@ -210,6 +224,14 @@ def _write(thing: Any, name: str, record: Record, run: Run, findings: Sequence[s
         record.add(f"{name}.pdf", run)
         thing.savefig(folder / f"{name}.png", metadata={"Software": None})
         record.add(f"{name}.png", run, " ".join(thing.get_suptitle().split()))
+
+
+def _is_inside(file: str) -> bool:
+    """Whether this is a name in the folder, or one folder further down."""
+    parts = file.split("/")
+    return len(parts) <= 2 and all(
+        part not in ("", "..") and Path(part).name == part for part in parts
+    )
 
 
 def _agree(one: Run, other: Run, fields: Sequence[str]) -> bool:

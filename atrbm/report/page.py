@@ -23,12 +23,17 @@ class Chapter(NamedTuple):
 
 
 CHAPTERS = (
-    Chapter("Verdicts on the paper's claims", "07", ("claims.html",), ("claims.png", "claims_*")),
-    Chapter("Table II: ranking", "05", ("table2.html",), ("table2_random_users.html",)),
+    Chapter("Verdicts on the paper's claims", "07", ("claims.html",), ("claims.png", "claims/*")),
+    Chapter(
+        "Table II: ranking",
+        "05",
+        ("table2.html",),
+        ("table2_random_users.html", "table2_explained.html"),
+    ),
     Chapter("Table III: search", "04", ("table3.html",)),
     Chapter("The paper's figures", "06", (), ("fig?.png",)),
-    Chapter("Collaborative-filtering RBMs", "08", (), ("collaborative*",)),
-    Chapter("Closed-loop search", "09", (), ("closed_loop*",)),
+    Chapter("Collaborative-filtering RBMs", "08", (), ("collaborative/*",)),
+    Chapter("Closed-loop search", "09", (), ("closed_loop/*",)),
 )
 
 

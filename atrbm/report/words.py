@@ -30,6 +30,11 @@ def interval(row: Any, digits: int | None = None) -> str:
     return f"{effect} [{low}, {high}]"
 
 
+def percent(share: float) -> str:
+    """As in "+4.1%"; a dash for NaN."""
+    return "–" if math.isnan(share) else f"{signed(100 * share, 1)}%"
+
+
 def times(row: Any, more: str, less: str) -> str:
     """A row of log₁₀ ratios, `effect`, `low` and `high`, as "61 times as fast [50, 74]"."""
     logs, word = (row.effect, row.low, row.high), more

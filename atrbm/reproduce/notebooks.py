@@ -14,6 +14,7 @@ from typing import Any, Self
 import psutil
 
 from atrbm.errors import AtrbmError, unknown
+from atrbm.experiments.progress import TO_STDERR
 from atrbm.files import shipped
 from atrbm.report.folder import free_name
 
@@ -57,6 +58,7 @@ class Kernels:
         quiet = ["--log-level=CRITICAL", "--HistoryManager.enabled=False", "-c", hush]
         # Whatever could be downloaded has been, so the kernels do not try again.
         variables = {"ATRBM_STORE": str(self.store).replace("$", "$$"), "ATRBM_OFFLINE": "1"}
+        variables[TO_STDERR] = "1"
         write_kernel_spec(Path(home, "kernels", KERNEL), {"env": variables}, quiet)
         self.environment = dict(os.environ)
         os.environ.update(JUPYTER_PATH=home, JUPYTER_RUNTIME_DIR=home, IPYTHONDIR=home)
@@ -83,13 +85,16 @@ class Kernels:
     ) -> None:
         """Run the notebook at `path` into the file `to`, or else into the folder `failures`.
 
-        The saved notebook names `shown_out` as its output folder, in place of the staging one.
+        It is given those of the `parameters` that it declares. The saved notebook names `shown_out`
+        as its output folder, in place of the staging one.
         """
         import nbformat
         import papermill
         from nbclient.exceptions import DeadKernelError
 
         to.parent.mkdir(exist_ok=True)
+        declared = papermill.inspect_notebook(path)
+        parameters = {name: value for name, value in parameters.items() if name in declared}
         running = self.thread.submit(
             papermill.execute_notebook,
             path,
@@ -109,7 +114,9 @@ class Kernels:
             raise AtrbmError(f"{path.stem} stopped with {cause} (traceback in {kept})") from error
         except DeadKernelError as error:
             raise AtrbmError(f"{path.stem} was killed; if memory ran out, try --jobs 1") from error
-        _tidy(notebook, {**parameters, "out": str(shown_out)})
+        if "out" in parameters:
+            parameters["out"] = str(shown_out)
+        _tidy(notebook, parameters)
         nbformat.write(notebook, to)
 
 

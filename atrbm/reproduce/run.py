@@ -13,6 +13,7 @@ import pyarrow
 
 from atrbm.errors import AtrbmError
 from atrbm.experiments.runner import connect
+from atrbm.experiments.store import Store
 from atrbm.experiments.study import Study
 from atrbm.files import write_text
 from atrbm.report import folder, page
@@ -47,10 +48,11 @@ def reproduce(
     with _staging(final) as staging, notebooks.Kernels(store) as kernels:
         # A study that falls back on simulated data writes one folder further down.
         new = Record(staging / final.relative_to(out))
-        for number, path in enumerate(paths):
+        if given.get("fresh"):
+            Store(store).clear()
+        for path in paths:
             print(f"{path.stem} …", file=sys.stderr, flush=True)
-            start, fresh = perf_counter(), bool(given.get("fresh")) and number == 0
-            these = parameters | {"out": str(staging), "fresh": fresh}
+            start, these = perf_counter(), parameters | {"out": str(staging)}
             kernels.execute(path, these, new.folder / path.name, shown_out=out, failures=final)
             new = _with_notebook(new, path.name, run)
             print(f"{path.stem} took {perf_counter() - start:.0f} s", file=sys.stderr)

@@ -1,9 +1,11 @@
 """What the paper gives when it is taken to the letter."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
-from atrbm.experiments.summary import PAPER_METRICS, merit, printed
+from atrbm.experiments.summary import PAPER_METRICS, PRIMARY, merit, printed
 from atrbm.method.algorithm import AtRBM
 from atrbm.rbm import RBM, fit_many, kernels
 from atrbm.rbm.training import Training
@@ -55,6 +57,16 @@ def eq14_probabilities(model: AtRBM) -> dict[str, np.ndarray]:
     for label, reading in (("as printed", "printed"), ("our reading", "scaled")):
         chances[label] = model.updated({"probability": reading}).probabilities()
     return chances
+
+
+def printed_gain(source: str | None, pair: Any) -> float:
+    """By what share the printed HR of a pair's `subject` exceeds its `rival`'s; NaN if none is."""
+    dataset = "cds" if source == "cds-20core" else source
+    table = printed(2 if pair.subject == PROPOSED[2] else 3)
+    hits = table[table.dataset == dataset].set_index("algorithm").HR
+    if pair.metric != PRIMARY or pair.subject not in hits or pair.rival not in hits:
+        return np.nan
+    return hits[pair.subject] / hits[pair.rival] - 1
 
 
 def disagreements() -> list[str]:

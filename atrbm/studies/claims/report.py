@@ -11,26 +11,79 @@ from atrbm.report import style, words
 from atrbm.report.forest import data_legend, forest
 from atrbm.report.paper_tables import users_notes
 from atrbm.report.tables import Bold, Section, Table
+from atrbm.studies.claims.verdicts import MARGIN, NEGLIGIBLE, RELATIVE_MARGIN
 
 METRICS = ["RMSE", "HR", "MAP", "precision", "nDCG", "AUC", "seconds"]
 
 
 def verdict_table(verdicts: pd.DataFrame, top_n: int, notes: list[str]) -> Table:
     """A row for each claim and data set."""
+    header = ["Claim, and data set", "Verdict", "Effect [95%]", "Against", "Users", "Gain"]
+    has_printed = verdicts.printed.notna().any()
     rows: list[Any] = []
     for claim, block in verdicts.groupby("claim", sort=False):
         rows.append(Section(claim))
         for row in block.itertuples():
-            word = row.verdict if row.verdict == "undecided" else Bold(row.verdict)
             effect = words.interval(row) if row.metric == "precision" else _speed(row)
-            rows.append([row.dataset, word, effect, row.rival, str(row.users)])
-    legend = (
+            cells = [row.dataset, _word(row.verdict), effect, row.rival, str(row.users)]
+            gains = [row.relative, row.printed] if has_printed else [row.relative]
+            rows.append([*cells, *map(words.percent, gains)])
+    legend = [
         f"Effects are differences in precision@{top_n}, user by user, and a positive one favours "
-        "the claim. A verdict needs both the interval and a Holm-adjusted p below 0.05. Of several "
-        "rivals, the least favourable is shown, and a claim holds only if all of them were run."
+        "the claim. Gain is the effect as a share of the rival's precision."
+    ]
+    if has_printed:
+        header.append("Printed gain")
+        legend.append("The printed gain is in HR, on the paper's own few users.")
+    legend.append(
+        "A claim holds if both the interval and a Holm-adjusted p below 0.05 show its gain. It "
+        "does not hold if they show a loss, or if no gain is shown and a one-sided test puts it "
+        f"under the margin: {MARGIN}, or over a whole catalogue {RELATIVE_MARGIN:.0%} of the "
+        "rival's precision. A gain that is shown and under the margin is negligible. The margin "
+        "was set after the first results. Of several rivals, the least favourable is shown, and a "
+        "claim holds only if all of them were run."
     )
-    header = ["Claim, and data set", "Verdict", "Effect [95%]", "Against", "Users"]
-    return Table("The paper's claims, as measured", header, rows, [legend, *notes])
+    return Table("The paper's claims, as measured", header, rows, [" ".join(legend), *notes])
+
+
+def retrial_table(verdicts: pd.DataFrame, notes: list[str]) -> Table:
+    """A row for each claim and data set that was tried again, and a column for each condition."""
+    conditions = list(verdicts.condition.unique())
+    rows: list[Any] = []
+    for claim, block in verdicts.groupby("claim", sort=False):
+        if block.condition.nunique() > 1:
+            rows.append(Section(claim))
+            for dataset, tried in block.groupby("dataset", sort=False):
+                cells = {
+                    row.condition: _word(f"{row.verdict} ({words.percent(row.relative)})")
+                    for row in tried.itertuples()
+                }
+                rows.append([dataset, *(cells.get(name, "–") for name in conditions)])
+    legend = "Each verdict, with the gain in precision over the least favourable rival."
+    header = ["Claim, and data set", *conditions]
+    return Table("The claims under other conditions (measured)", header, rows, [legend, *notes])
+
+
+def fit_table(fits: pd.DataFrame, notes: list[str]) -> Table:
+    """How well each pace fits, at each number of tags."""
+    rows: list[Any] = []
+    for (dataset, tags), block in fits.groupby(["dataset", "tags"], sort=False):
+        rows.append(Section(f"{dataset}, {tags} tags, {block.users.max()} users"))
+        for row in block.itertuples():
+            gain = words.interval(row, 2) if row.effect else "–"
+            rows.append([row.model, words.signed(row.likelihood, 2), gain, f"{row.error:.3f}"])
+    header = ["Training", "Log-likelihood", "Gain over Table I [95%]", "Second RBM's error"]
+    legend = (
+        "Each user's training likes are cut again, 70 to 30, and these are means over the later "
+        "part. The first RBM has its pseudo-log-likelihood, where higher is better. The second has "
+        "its squared error, which is what Eq. 13's likelihood depends on. No RBM: each tag at its "
+        "frequency in the earlier part."
+    )
+    return Table("The RBMs' fit to unseen liked items (measured)", header, rows, [legend, *notes])
+
+
+def _word(verdict: str) -> str:
+    return verdict if verdict.startswith("undecided") else Bold(verdict)
 
 
 def findings(verdicts: pd.DataFrame) -> list[str]:
@@ -39,26 +92,25 @@ def findings(verdicts: pd.DataFrame) -> list[str]:
     for (claim, verdict), rows in verdicts.groupby(["claim", "verdict"], sort=False):
         if verdict != "undecided":
             number, _, text = claim.partition(". ")
+            verdict = verdict.replace(NEGLIGIBLE, "holds by a negligible amount")
             said.append(f"Claim {number} ({text}) {verdict} on {words.series(list(rows.dataset))}.")
     if undecided := (verdicts.verdict == "undecided").sum():
         said.append(f"Undecided: {undecided} of {words.counted(len(verdicts), 'verdict')}.")
     return said
 
 
-def sentences(verdicts: pd.DataFrame, top_n: int) -> list[str]:
-    """One sentence for each verdict."""
+def changes(verdicts: pd.DataFrame) -> list[str]:
+    """From `Retrials.verdicts`: each claim that holds under some condition, but not the first."""
     said = []
-    for row in verdicts.itertuples():
-        if row.metric == "precision":
-            size, low, high = (words.signed(100 * x, 2) for x in (row.effect, row.low, row.high))
-            measure = (
-                f"{size} liked items in 100 shown ({low} to {high}), "
-                f"{row.subject} against {row.rival}, in lists of {top_n}"
-            )
-        else:
-            measure = f"against {row.rival}, {row.subject} is {_speed(row)}"
-        said.append(f"{row.claim}: {row.verdict} on {row.dataset} ({row.users} users); {measure}.")
-    return said
+    for (claim, dataset), rows in verdicts.groupby(["claim", "dataset"], sort=False):
+        holding = rows[rows.verdict.str.startswith("holds")]
+        if not rows.verdict.iloc[0].startswith("holds"):
+            for row in holding.itertuples():
+                said.append(
+                    f"Claim {claim.partition('.')[0]} on {dataset}, {row.condition.lower()}: "
+                    f"{row.verdict}, by {words.interval(row)} in precision."
+                )
+    return said or ["No further claim holds under any of the other conditions."]
 
 
 def all_users_table(rows: pd.DataFrame, title: str, against: pd.DataFrame | None = None) -> Table:
@@ -91,8 +143,10 @@ def comparison_plot(comparisons: pd.DataFrame, top_n: int) -> Figure:
     figure, ax = style.subplots(height=4.4)
     forest(ax, pairs.assign(label=labels))
     ax.set_xlabel(f"difference in precision@{top_n}, with its 95% interval")
+    if pairs.margin.round(9).eq(MARGIN).all():
+        ax.axvline(MARGIN, color=style.VERMILION, lw=0.8, ls="--", label=f"the margin, {MARGIN}")
     data_legend(figure, ax)
-    style.headline(figure, "The paper's claims, as measured: right of the line favours the claim")
+    style.headline(figure, "The paper's claims, as measured: right of zero favours the claim")
     return figure
 
 

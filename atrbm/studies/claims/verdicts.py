@@ -1,32 +1,38 @@
-"""The paper's claims as paired comparisons on every eligible user."""
+"""The paper's claims as paired comparisons, and the rule that gives each its verdict."""
 
-from collections.abc import Iterator, Sequence
-from functools import cached_property
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
-from atrbm.data import simulate
 from atrbm.experiments.evaluation import METRICS
-from atrbm.experiments.experiment import Experiment, Rows, gather
-from atrbm.experiments.paper import REFITTED, TABLE2, TABLE3, Paper
-from atrbm.experiments.statistics import CLAIM_WORDS, Effect, judged, log_ratio
-from atrbm.experiments.study import Study
-from atrbm.experiments.summary import PRIMARY, advantage, against, by_run, by_user
-from atrbm.models.registry import as_model, registered_name
+from atrbm.experiments.paper import REFITTED, TABLE3
+from atrbm.experiments.statistics import (
+    ALPHA,
+    CLAIM_WORDS,
+    Effect,
+    holm,
+    judged,
+    log_ratio,
+    p_below_zero,
+)
+from atrbm.experiments.summary import PRIMARY, advantage, by_run, by_user
 
 TIME = "log10 time ratio"
-SIMPLE = ["Biases", "TagCosine", "TagRidge", "EASE"]
-NEURAL, NEURAL_RUNS = ["ConvMF", "ATRank"], 5
-CHANGING, STUCK = "simulated, changing taste", "never refitted"
+NEURAL = ["ConvMF", "ATRank"]
 EARLY, LATE = "first 3 generations", "last 3 generations"
+MARGIN = 0.01  # of precision: one more liked item in ten lists of ten
+RELATIVE_MARGIN = 0.05  # of the rival's precision, where the whole catalogue is ranked
+NEGLIGIBLE = "holds, negligible"
+WORST_FIRST = ["does not hold", "undecided", NEGLIGIBLE, "holds"]
 
 
 class Claim(NamedTuple):
     """What the paper says, and the comparisons that would show it."""
 
     text: str
-    evidence: str  # a table of `Claims._tables`
+    evidence: str  # "ranking", "search", "change"; or the first's "time", the second's "progress"
     subject: str
     rivals: Sequence[str]  # the claim holds only if the subject beats them all
 
@@ -48,115 +54,85 @@ CLAIMS = [
 ]  # fmt: skip
 
 
-class Claims:
-    """The evidence and the verdicts for a study. Each is computed when it is first asked for."""
+def comparisons(
+    evidence: Mapping[str, pd.DataFrame], whole_catalogue: Collection[str] = ()
+) -> pd.DataFrame:
+    """Every pair behind the claims for which there is `evidence`, on every metric.
 
-    def __init__(self, study: Study):
-        self.study, self.paper = study, Paper(study)
-        self.users = study.users or "all"
-        self.rankers = self.paper.rankers(TABLE2 + SIMPLE)
+    `evidence` holds scores under the names that the claims use. `whole_catalogue` names the data
+    sets that get the relative margin.
 
-    @cached_property
-    def ranking(self) -> pd.DataFrame:
-        """Table II's protocol, with the simple baselines that the paper lacks."""
-        slow = {label: m for label, m in self.rankers.items() if registered_name(m) in NEURAL}
-        quick = {label: model for label, model in self.rankers.items() if label not in slow}
-        parts = []
-        for experiment in self.study.experiments:
-            parts.append(experiment.scores("ranking", quick, self.users))
-            parts.append(experiment.varied(NEURAL_RUNS).scores("ranking", slow, self.users))
-        return gather(parts)
-
-    @cached_property
-    def search(self) -> pd.DataFrame:
-        """Table III's protocol, with AtRBM refitted on the same ratings."""
-        rows = self.paper.searches()
-        return gather([_searches(e, rows, self.users) for e in self.study.experiments])
-
-    @cached_property
-    def change(self) -> pd.DataFrame:
-        """Simulated users who join another taste group when their history ends."""
-        experiment = self.study.experiment(simulate(change_at=0.2))
-        if "AtRBMIEDA" not in self.paper.searches():
-            return gather([])
-        rows = {"AtRBMIEDA": "AtRBMIEDA", REFITTED: "AtRBM", STUCK: "AtRBMIEDA(refit='never')"}
-        return experiment.scores("search", rows, "all").assign(dataset=CHANGING)
-
-    @cached_property
-    def comparisons(self) -> pd.DataFrame:
-        """Every pair behind a claim, on every metric. Holm's adjustment runs over all claims and
-        data sets: once for PRIMARY with the times, and once for each other metric."""
-        rows = [row for claim in CLAIMS for row in self._compare(claim)]
-        labels = ["claim", "dataset", "subject", "rival", "metric"]
-        effects = pd.DataFrame(rows, columns=[*labels, *Effect._fields]).dropna(subset="effect")
-        effects = judged(effects, families=effects.metric.replace(TIME, PRIMARY))
-        return effects.assign(verdict=effects.verdict.replace(CLAIM_WORDS)).reset_index(drop=True)
-
-    @cached_property
-    def verdicts(self) -> pd.DataFrame:
-        """A row for each claim and data set: its least favourable comparison."""
-        rivals = {claim.text: len(claim.rivals) for claim in CLAIMS}
-        pairs = self.comparisons[self.comparisons.metric.isin([PRIMARY, TIME])]
-        standing = {"does not hold": 0, "undecided": 1, "holds": 2}
-        rows = []
-        for (claim, _), group in pairs.groupby(["claim", "dataset"], sort=False):
-            row = min(group.to_dict("records"), key=lambda r: (standing[r["verdict"]], r["effect"]))
-            if row["verdict"] == "holds" and len(group) < rivals[claim]:  # a rival was not run
-                row["verdict"] = "undecided"
-            rows.append(row)
-        columns = ["claim", "dataset", "verdict", "effect", "low", "high", "users", "metric"]
-        return pd.DataFrame(rows, columns=[*columns, "subject", "rival", "p", "p_holm"])
-
-    @cached_property
-    def against_atrbm(self) -> pd.DataFrame:
-        """Every other ranker, a user's own too, against AtRBM, as `atrbm.compare` would give it."""
-        parts = [
-            against(scores, "AtRBM", metric).assign(dataset=dataset)
-            for dataset, scores in self.ranking.groupby("dataset", sort=False)
-            for metric in METRICS
-            if "AtRBM" in set(scores.algorithm)
-        ]
-        columns = ["dataset", "algorithm", "metric", *Effect._fields, "p_holm", "verdict"]
-        return pd.concat(parts)[columns] if parts else pd.DataFrame(columns=columns)
-
-    @cached_property
-    def notes(self) -> list[str]:
-        """What a reader of the verdicts must know."""
-        notes = list(self.study.notes)
-        for experiment in self.study.experiments:
-            own = experiment.notes(self.rankers) + experiment.not_run(self.rankers)
-            notes.append(f"{experiment.data.name}: {' '.join(own)}")
-        return notes
-
-    def _compare(self, claim: Claim) -> Iterator[tuple]:
-        for dataset, metric, table, users in self._tables(claim.evidence):
+    Holm's adjustment runs over all claims and data sets: once for precision with the times, once
+    for each other metric, and once for the one-sided tests against the margin.
+    """
+    rows = []
+    for claim in CLAIMS:
+        for dataset, metric, table, users in _tables(claim.evidence, evidence):
             for rival in claim.rivals:
                 if claim.subject in table and rival in table:
-                    if claim.evidence == "time":  # shared training belongs to no one user
-                        ratios = (table[rival] / table[claim.subject]).dropna()
-                        effect = log_ratio(ratios)._replace(users=users)
-                    else:
-                        effect = advantage(table, claim.subject, rival, metric)
-                    yield (claim.text, dataset, claim.subject, rival, metric, *effect)
+                    pair = (claim.subject, rival, metric)
+                    measured = _measure(table, *pair, users, dataset in whole_catalogue)
+                    rows.append((claim.text, dataset, *pair, *measured))
+    labels = ["claim", "dataset", "subject", "rival", "metric"]
+    pairs = pd.DataFrame(rows, columns=[*labels, *Effect._fields, "relative", "margin", "p_small"])
+    pairs = pairs.dropna(subset="effect").reset_index(drop=True)
+    pairs = judged(pairs, families=pairs.metric.replace(TIME, PRIMARY))
 
-    def _tables(self, evidence: str) -> Iterator[tuple[str, str, pd.DataFrame, int]]:
-        """For each data set and metric: users (for times, runs) × the things compared."""
-        source = {"time": "ranking", "progress": "search"}.get(evidence, evidence)
-        scores = getattr(self, source)
-        if evidence in ("progress", "change"):
-            own = scores[scores.algorithm == "AtRBMIEDA"]
-            early, late = own[own.generation <= 3], own[own.generation > own.generation.max() - 3]
-            scores = pd.concat([early.assign(algorithm=EARLY), late.assign(algorithm=LATE)])
-        for dataset, part in scores.groupby("dataset", sort=False):
-            users = part.user.nunique()
-            if evidence == "time":
-                times = by_run(part).pivot(index="run", columns="algorithm", values="seconds")
-                yield dataset, TIME, times, users
-            else:
-                yield from ((dataset, metric, by_user(part, metric), users) for metric in METRICS)
+    tested = pairs.p_small.dropna()
+    pairs["p_small_holm"] = pd.Series(holm(tested), tested.index)
+    is_small, verdict = pairs.p_small_holm < ALPHA, pairs.verdict.replace(CLAIM_WORDS)
+    verdict[is_small & (verdict == "undecided")] = "does not hold"
+    verdict[is_small & (verdict == "holds")] = NEGLIGIBLE
+    return pairs.assign(verdict=verdict)
 
 
-def _searches(experiment: Experiment, rows: Rows, users: str) -> pd.DataFrame:
-    if "AtRBMIEDA" in rows:
-        rows = {**rows, REFITTED: as_model("AtRBM")}
-    return experiment.scores("search", rows, users)
+def verdicts(pairs: pd.DataFrame) -> pd.DataFrame:
+    """From `comparisons`, a row for each claim and data set: its least favourable pair."""
+    rivals = {claim.text: len(claim.rivals) for claim in CLAIMS}
+    deciding = pairs[pairs.metric.isin([PRIMARY, TIME])]
+    rows = []
+    for (claim, _), group in deciding.groupby(["claim", "dataset"], sort=False):
+        row = min(
+            group.to_dict("records"), key=lambda r: (WORST_FIRST.index(r["verdict"]), r["effect"])
+        )
+        if row["verdict"].startswith("holds") and len(group) < rivals[claim]:  # one was not run
+            row["verdict"] = "undecided"
+        rows.append(row)
+    first = ["claim", "dataset", "verdict", "effect", "low", "high", "users", "metric"]
+    return pd.DataFrame(rows, columns=[*first, *pairs.columns.drop(first)])
+
+
+def _measure(
+    table: pd.DataFrame, subject: str, rival: str, metric: str, users: int, is_relative: bool
+) -> tuple:
+    """An `Effect`; then its share of the rival's score, the margin, and the one-sided p-value."""
+    if metric == TIME:  # shared training belongs to no one user, so the rows are runs
+        effect = log_ratio((table[rival] / table[subject]).dropna())._replace(users=users)
+        return *effect, np.nan, np.nan, np.nan
+    effect, theirs = advantage(table, subject, rival, metric), table[rival]
+    relative = effect.effect / theirs.mean() if theirs.mean() > 0 else np.nan
+    if metric != PRIMARY:
+        return *effect, relative, np.nan, np.nan
+    margins = RELATIVE_MARGIN * theirs if is_relative else MARGIN
+    return *effect, relative, np.mean(margins), p_below_zero(table[subject] - theirs - margins)
+
+
+def _tables(
+    name: str, evidence: Mapping[str, pd.DataFrame]
+) -> Iterator[tuple[str, str, pd.DataFrame, int]]:
+    """For each data set and metric: users (for times, runs) × the things compared."""
+    if name not in evidence:
+        return
+    scores = evidence[name]
+    if name in ("progress", "change"):
+        own = scores[scores.algorithm == "AtRBMIEDA"]
+        early, late = own[own.generation <= 3], own[own.generation > own.generation.max() - 3]
+        scores = pd.concat([early.assign(algorithm=EARLY), late.assign(algorithm=LATE)])
+    for dataset, part in scores.groupby("dataset", sort=False):
+        users = part.user.nunique()
+        if name == "time":
+            times = by_run(part).pivot(index="run", columns="algorithm", values="seconds")
+            yield dataset, TIME, times, users
+        else:
+            for metric in part.columns.intersection(METRICS):
+                yield dataset, metric, by_user(part, metric), users

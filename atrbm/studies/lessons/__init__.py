@@ -1,1 +1,1 @@
-"""Notebooks 01–04: the user whom they follow, and their pictures."""
+"""Notebooks 01–05: the user whom they follow, and their pictures."""

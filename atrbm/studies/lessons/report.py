@@ -1,6 +1,6 @@
-"""The pictures with which notebooks 01–04 explain the method."""
+"""The pictures with which the first notebooks explain the method."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -41,23 +41,52 @@ def tag_bars(values: pd.DataFrame, label: str, title: str) -> None:
     style.headline(figure, title)
 
 
-def tag_map(values: pd.DataFrame, label: str, title: str) -> None:
-    """Tags × anything, in colour."""
-    figure, ax = style.subplots(height=3.9)
-    sns.heatmap(values, ax=ax, cmap="viridis", cbar_kws={"label": label}, yticklabels=True)
-    ax.set(ylabel="")
+def tag_map(values: pd.DataFrame, across: str, label: str, title: str) -> None:
+    """Tags × anything, in colour. If some values are negative, they are blue and the others red."""
+    figure, ax = style.subplots(height=3.6)
+    reach = values.abs().max(axis=None)
+    colours: dict = {"cmap": "viridis"}
+    if values.min(axis=None) < 0:
+        colours = {"cmap": "RdBu_r", "vmin": -reach, "vmax": reach}
+    labels = [tag[:28] for tag in values.index]
+    sns.heatmap(values, ax=ax, cbar_kws={"label": label}, yticklabels=labels, **colours)
+    ax.set(xlabel=across, ylabel="")
+    style.headline(figure, title)
+
+
+def curves(values: pd.DataFrame, across: str, label: str, title: str) -> None:
+    """A line for each column."""
+    figure, ax = style.subplots()
+    values.plot(ax=ax, color=COLOURS, marker="o", ms=3, xlabel=across, ylabel=label)
+    ax.locator_params(axis="x", integer=True)
+    ax.legend(frameon=False)
+    style.headline(figure, title)
+
+
+def histogram(values: np.ndarray, marks: Mapping[str, float], label: str, title: str) -> None:
+    """How the `values` are spread, with a named line at each of the `marks`."""
+    figure, ax = style.subplots(height=2.4)
+    ax.hist(np.round(values, 9), bins=41, color=style.GREY)
+    for (name, place), colour in zip(marks.items(), COLOURS, strict=False):
+        ax.axvline(place, color=colour, label=name)
+    ax.set(xlabel=label, ylabel="count")
+    ax.legend(frameon=False)
     style.headline(figure, title)
 
 
 def against_stars(values: np.ndarray, stars: np.ndarray, label: str, title: str) -> None:
     """Every item as a dot, and each rating's mean with its 95% interval."""
     figure, ax = style.subplots()
+    is_unrated, label_of_stars = np.isnan(stars), "the user's real rating"
+    if is_unrated.any():  # the whole catalogue is ranked
+        stars = np.where(is_unrated, np.nanmin(stars) - 1, stars)
+        label_of_stars += "; furthest left, the unrated items"
     reach = min(0.1, np.ptp(stars) / 30)
     jitter = np.random.default_rng(0).uniform(-reach, reach, len(stars))
     ax.scatter(stars + jitter, values, s=6, color=style.GREY, alpha=0.5, lw=0, label="an item")
     look = style.look("AtRBM")
     sns.lineplot(x=stars, y=values, ax=ax, err_style="bars", seed=0, label="mean, 95%", **look)
-    ax.set(xlabel="the user's real rating", ylabel=label)
+    ax.set(xlabel=label_of_stars, ylabel=label)
     style.headline(figure, title)
 
 
