@@ -78,7 +78,7 @@ def test_gibbs_steps_rise():
 
 def test_steps_have_momentum_and_decay_and_leave_other_rows_alone():
     frame = pd.DataFrame({"user_id": list("abcd"), "item_id": "x", "rating": [1, 2, 3, 4]})
-    options = Options(hidden=1, batches=1, dropout=0, momentum=0.5, weight_decay=1.5)
+    options = Options(hidden=1, batches=1, momentum=0.5, weight_decay=1.25, rating_decay=0.5)
     options = options.updated({"learning_rate": 0.1 * (1 + DAMPING)})  # 0.1 for one rating
     ratings = Ratings(frame, None, options, "numpy")
     machine = initial_machine(ratings, options, np.random.default_rng(0))
@@ -86,7 +86,7 @@ def test_steps_have_momentum_and_decay_and_leave_other_rows_alone():
     optimiser = Momentum(machine, ratings, options)
     for _ in range(2):
         optimiser.step({"weights": (np.array([2]), np.array([[5]], np.float32))})
-    # The decay is 1.5 √4. Steps: 0.1 (5 − 3) = 0.2, then 0.1 + 0.1 (5 − 3 × 1.2) = 0.24.
+    # The decay is 1.25 √4 + 0.5. Steps: 0.1 (5 − 3) = 0.2, then 0.1 + 0.1 (5 − 3 × 1.2) = 0.24.
     np.testing.assert_allclose(machine.weights[:, 0], [1, 1, 1.44, 1, 1], rtol=1e-6)
 
 

@@ -138,6 +138,20 @@ def test_gradient_equals_finite_differences_of_the_free_energy(tiny):
             assert slopes[name][index] == pytest.approx(slope, abs=1e-6), (name, index)
 
 
+def test_the_mean_phase_is_the_average_of_the_sampled_visible_units(tiny):
+    machine, batch = tiny.machine, tiny.batch
+    offset, h = kernels.hidden_offset(machine, batch), kernels.hidden_means(machine, tiny.z())
+    chances = kernels.level_probabilities(machine, batch.cells, h)
+    visible, counts = 0, 0
+    for levels in product(range(LEVELS), repeat=len(LEVEL)):
+        state = kernels.phase(machine, batch._replace(level=np.array(levels)), offset)
+        chance = chances[levels, range(len(levels))].prod()
+        visible, counts = visible + chance * state.visible.toarray(), counts + chance * state.counts
+    mean = kernels.mean_phase(machine, batch.cells, h, offset)
+    np.testing.assert_allclose(mean.visible.toarray(), visible, atol=1e-9)
+    np.testing.assert_allclose(mean.counts, counts, atol=1e-9)
+
+
 def test_a_long_chain_gives_the_gradient_of_the_likelihood():
     """Many copies of one case, whose nine possible V can be enumerated."""
     tiny, copies = Tiny(False, False, False, False), 20_000

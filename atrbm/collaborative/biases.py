@@ -11,8 +11,7 @@ import numpy as np
 from atrbm.rbm.kernels import softmax
 
 ROUNDS = 4
-TILT_SHRINKAGE = 3.0  # both in ratings
-LEVEL_SHRINKAGE = 8.0
+LEVEL_SHRINKAGE = 8.0  # in ratings
 BLOCK = 2**15  # ratings worked on at a time
 
 
@@ -22,11 +21,13 @@ def fit_biases(
     base: np.ndarray,
     owners: Sequence[np.ndarray],
     sizes: Sequence[int],
+    shrinkage: float,
 ) -> list[np.ndarray]:
     """A table for each side, by alternating damped Newton steps on the penalised likelihood.
 
     `level` and each of `owners` have an entry for each rating. `values` are the standardised
-    levels, and `base` the logits that stay fixed: levels × ratings, or levels × 1.
+    levels, and `base` the logits that stay fixed: levels × ratings, or levels × 1. A tilt is
+    drawn towards zero as by `shrinkage` ratings.
     """
     tilts = [np.zeros(size, np.float32) for size in sizes]
     tables = [np.zeros((len(values), size), np.float32) for size in sizes]
@@ -37,8 +38,8 @@ def fit_biases(
     for _ in range(ROUNDS):
         for owner, tilt, table, seen in zip(owners, tilts, tables, counts, strict=True):
             expected, variance = _totals(level_chances(base, tables, owners), values, owner, tilt)
-            slope = values @ (seen - expected) - TILT_SHRINKAGE * tilt
-            step = (slope / (variance + TILT_SHRINKAGE)).clip(-1, 1)
+            slope = values @ (seen - expected) - shrinkage * tilt
+            step = (slope / (variance + shrinkage)).clip(-1, 1)
             tilt += step
             table += np.outer(values, step)
 

@@ -142,17 +142,30 @@ def free_energy(machine: Machine, batch: Batch) -> Array:
 class Phase(NamedTuple):
     """One state of a Gibbs chain."""
 
-    level: Array
+    counts: Array  # how often each unit is at each level: levels × units
     visible: Sparse
     h: Array  # E[h | V]
 
 
 def phase(machine: Machine, batch: Batch, offset: Array) -> Phase:
     """The batch's visible units, and the hidden means that they give."""
-    visible = visible_matrix(machine, batch)
-    return Phase(
-        batch.level, visible, hidden_means(machine, hidden_input(machine, visible, offset))
-    )
+    visible, (levels, units) = visible_matrix(machine, batch), machine.visible_bias.shape
+    place = batch.cells.unit * levels + batch.level
+    counts = namespace(place).bincount(place, minlength=units * levels).reshape(units, levels).T
+    return Phase(counts, visible, hidden_means(machine, hidden_input(machine, visible, offset)))
+
+
+def mean_phase(machine: Machine, cells: Cells, h: Array, offset: Array) -> Phase:
+    """The same, with every visible unit at its mean given `h`, in place of a sampled level."""
+    xp, (levels, units) = namespace(h), machine.visible_bias.shape
+    chances, shape = level_probabilities(machine, cells, h), (len(h), len(machine.weights))
+    if machine.values is None:
+        rows = cells.unit * levels + xp.arange(levels)[:, None]
+        visible = coo(chances.ravel(), xp.tile(cells.case, levels), rows.ravel(), shape)
+    else:
+        visible = coo(machine.values @ chances - cells.centre, cells.case, cells.unit, shape)
+    counts = xp.stack([xp.bincount(cells.unit, chance, units) for chance in chances])
+    return Phase(counts, visible, hidden_means(machine, hidden_input(machine, visible, offset)))
 
 
 def contrast(machine: Machine, batch: Batch, data: Phase, model: Phase) -> Gradient:
@@ -160,10 +173,9 @@ def contrast(machine: Machine, batch: Batch, data: Phase, model: Phase) -> Gradi
     xp, change = namespace(data.h), data.h - model.h
     visible = _sparse_module(data.h).vstack([data.visible, model.visible], format="coo")
     h = xp.concatenate([data.h, -model.h])
-    counts = _level_counts(machine, batch, data) - _level_counts(machine, batch, model)
     gradient: Gradient = {
         "weights": _transposed_product(visible, _narrow(machine, h)),
-        "visible_bias": _every_row(counts.astype(h.dtype)),
+        "visible_bias": _every_row((data.counts - model.counts).astype(h.dtype)),
         "hidden_bias": _every_row(change.sum(axis=0)),
     }
     if machine.factors is not None:
@@ -202,13 +214,6 @@ def _transposed_product(matrix: Sparse, dense: Array) -> tuple[Array, Array]:
 
 def _every_row(slope: Array) -> tuple[Array, Array]:
     return namespace(slope).arange(len(slope)), slope
-
-
-def _level_counts(machine: Machine, batch: Batch, state: Phase) -> Array:
-    """How often each unit is at each level: levels × units."""
-    levels, units = machine.visible_bias.shape
-    place = batch.cells.unit * levels + state.level
-    return namespace(place).bincount(place, minlength=units * levels).reshape(units, levels).T
 
 
 def _by_unit(machine: Machine) -> Array:

@@ -10,7 +10,7 @@ class Options(Parametrised):
 
     # Model
     per: Literal["item", "user"] = "item"  # one RBM for each; the other side is its visible layer
-    hidden: Count = 64
+    hidden: Count = 96
     hidden_units: Literal["binary", "gaussian"] = "binary"
     conditional: Literal["scaled", "plain", "off"] = "scaled"  # scaled: r has a fixed length
     rank: CountOrZero = 0  # W = A B of this rank; 0: not factored
@@ -19,13 +19,16 @@ class Options(Parametrised):
 
     # Training
     epochs: Count = 40
-    batches: Count = 8  # minibatches an epoch
-    learning_rate: Positive = 0.03
+    batches: Count = 4  # minibatches an epoch
+    learning_rate: Positive = 0.045
     momentum: Share = 0.9
-    weight_decay: PositiveOrZero = 4.5  # times √(ratings a case), as a case's noise grows so
-    max_gibbs_steps: Count = 3  # T runs 1, 3, 5, ... up to this
+    weight_decay: PositiveOrZero = 4.0  # times √(ratings a case), as a case's noise grows so
+    rating_decay: PositiveOrZero = 0.15  # more decay of a weight, for each rating that it sees
+    conditional_decay: PositiveOrZero = 0.005  # D's, as a share of `weight_decay`
+    reconstruction: Literal["mean", "sampled"] = "mean"  # the last step of a Gibbs chain
+    max_gibbs_steps: Count = 1  # T runs 1, 3, 5, ... up to this
     rise_every: Count = 25  # epochs at each T
-    dropout: Share = 0.2  # share of the ratings left out of each step
+    dropout: Share = 0.0  # share of the ratings left out of each step
     averaging: Share = 0.8  # share of the running mean of the weights that an epoch keeps
     patience: CountOrZero = 0  # keep the best epoch, and stop this many later; 0: keep the last
 
@@ -42,11 +45,14 @@ _PLAIN = Options(
     shared_levels=False,
     own_biases=False,
     epochs=20,
+    batches=8,
     learning_rate=0.015,
     weight_decay=0.5,
+    rating_decay=0.0,
+    conditional_decay=0.05,
+    reconstruction="sampled",
     max_gibbs_steps=5,
     rise_every=8,
-    dropout=0.0,
     averaging=0.0,
 )
 _CONDITIONAL = _PLAIN.updated(

@@ -13,7 +13,7 @@ from atrbm.parameters import declared, given
 from atrbm.rbm.backend import to_host
 from atrbm.rbm.kernels import softmax
 
-RIDGE = 20.0  # on a folded-in user's weights, in ratings
+RIDGE, SHRINKAGE = 20.0, 3.0  # on a folded-in user's weights and biases, in ratings
 
 
 class CollaborativeRanker(Model):
@@ -48,7 +48,7 @@ class CollaborativeRanker(Model):
         """A new unit's biases, and its weights by one Newton step on log p(history | h)."""
         level = abs(self.levels[:, None] - stars).argmin(axis=0)
         base, h = self.item_biases[:, items], self.hidden[items]
-        (bias,) = fit_biases(level, self.values, base, [np.zeros_like(level)], [1])
+        (bias,) = fit_biases(level, self.values, base, [np.zeros_like(level)], [1], SHRINKAGE)
         chances = softmax(base + bias, axis=0)
         mean = self.values @ chances
         curvature = h.T * (self.values**2 @ chances - mean**2) @ h + RIDGE * np.eye(h.shape[1])

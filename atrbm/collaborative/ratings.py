@@ -19,7 +19,8 @@ from atrbm.rbm.kernels import softmax
 
 IDS = ["user_id", "item_id"]
 MAX_LEVELS = 20
-RATED_LENGTH = 3.0  # of a scaled r
+RATED_LENGTH = 4.0  # of a scaled r
+MOST_SHRINKAGE = 9.0  # of a bias, in ratings
 
 
 class Ratings:
@@ -56,7 +57,10 @@ class Ratings:
         self.overall = np.log(np.bincount(self.level))[:, None].astype(np.float32)
         sides = slice(0 if own else 1, None)
         owners, sizes = [self.case, self.unit][sides], list(self.shape)[sides]
-        tables = fit_biases(self.level, self.values, self.overall, owners, sizes)
+        # The more ratings there are to a user or item, the more the hidden units can take over.
+        density = 2 * len(self.level) / sum(self.shape)
+        self.shrinkage = min(3 * density ** (1 / 3), MOST_SHRINKAGE) if own else 3.0
+        tables = fit_biases(self.level, self.values, self.overall, owners, sizes, self.shrinkage)
         blocks = level_chances(self.overall, tables, owners)
         self.centre = np.concatenate([self.values @ chances for _, chances in blocks])
         case_bias = tables[0] if own else np.zeros((len(self.values), self.shape[0]), np.float32)

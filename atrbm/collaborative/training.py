@@ -12,7 +12,7 @@ from atrbm.rbm.backend import Array, namespace
 
 INITIAL_SPREAD = 0.01
 DAMPING = 20  # ratings added to each parameter's count, so that rarely seen ones move slowly
-DECAY_SHARE = {"weights": 1, "factors": 1, "visible_bias": 1, "conditional": 0.05, "hidden_bias": 0}
+TRAINED = ("weights", "factors", "visible_bias", "conditional", "hidden_bias")
 
 
 def train(ratings: Ratings, options: Options, rng: np.random.Generator) -> Iterator[Machine]:
@@ -24,7 +24,8 @@ def train(ratings: Ratings, options: Options, rng: np.random.Generator) -> Itera
         cases = rng.permutation(len(ratings.cases))
         for batch in ratings.batches(cases, options.batches, options.dropout, rng):
             if len(batch.level):
-                optimiser.step(cd_gradient(machine, batch, options.gibbs_steps(epoch), rng))
+                steps, at_mean = options.gibbs_steps(epoch), options.reconstruction == "mean"
+                optimiser.step(cd_gradient(machine, batch, steps, rng, at_mean))
         if options.averaging:
             for name, array in parameters(mean).items():
                 array += (1 - options.averaging) * (getattr(machine, name) - array)
@@ -51,14 +52,22 @@ def initial_machine(ratings: Ratings, options: Options, rng: np.random.Generator
     )
 
 
-def cd_gradient(machine: Machine, batch: Batch, steps: int, rng: np.random.Generator) -> Gradient:
-    """CD-T: contrast the data with where a Gibbs chain from the data stands after T steps."""
+def cd_gradient(
+    machine: Machine, batch: Batch, steps: int, rng: np.random.Generator, mean: bool = False
+) -> Gradient:
+    """CD-T: contrast the data with where a Gibbs chain from the data stands after T steps.
+
+    With `mean`, the last step takes the visible units' means. That leaves far less noise.
+    """
     offset = kernels.hidden_offset(machine, batch)
     data = model = kernels.phase(machine, batch, offset)
-    for _ in range(steps):
+    for step in range(1, steps + 1):
         h = sample_hidden(machine, model.h, rng)
-        level = sample_levels(machine, batch.cells, h, rng)
-        model = kernels.phase(machine, batch._replace(level=level), offset)
+        if mean and step == steps:
+            model = kernels.mean_phase(machine, batch.cells, h, offset)
+        else:
+            level = sample_levels(machine, batch.cells, h, rng)
+            model = kernels.phase(machine, batch._replace(level=level), offset)
     return kernels.contrast(machine, batch, data, model)
 
 
@@ -94,7 +103,6 @@ class Momentum:
         self.options, self.parameters = options, parameters(machine)
         xp, seen = ratings.xp, np.bincount(ratings.unit, minlength=ratings.shape[1])
         self.velocity = {name: xp.zeros(a.shape, a.dtype) for name, a in self.parameters.items()}
-        self.decay = options.weight_decay * (len(ratings.unit) / len(ratings.cases)) ** 0.5
         counts = {
             "weights": seen.repeat(len(machine.weights) // len(seen))[:, None],
             "visible_bias": np.tile(seen, (len(ratings.values), 1)),
@@ -104,6 +112,16 @@ class Momentum:
         }
         self.rates = {
             name: xp.asarray(options.learning_rate / (count + DAMPING), np.float32)
+            for name, count in counts.items()
+        }
+        decay = options.weight_decay * (len(ratings.unit) / len(ratings.cases)) ** 0.5
+        decays = dict.fromkeys(TRAINED, decay) | {
+            "weights": decay + options.rating_decay * counts["weights"],
+            "conditional": decay * options.conditional_decay,
+            "hidden_bias": 0,
+        }
+        self.decays = {
+            name: xp.asarray(decays[name] + np.zeros(count.shape), np.float32)
             for name, count in counts.items()
         }
 
@@ -118,7 +136,7 @@ class Momentum:
         options, array, velocity = self.options, self.parameters[name], self.velocity[name]
         current = array.take(rows, axis=0)
         slope *= options.batches / (1 - options.dropout)
-        slope -= self.decay * DECAY_SHARE[name] * current
+        slope -= self.decays[name].take(rows, axis=0) * current
         slope *= self.rates[name].take(rows, axis=0)
         slope += options.momentum * velocity.take(rows, axis=0)
         array[rows], velocity[rows] = current + slope, slope
@@ -126,7 +144,7 @@ class Momentum:
 
 def parameters(machine: Machine) -> dict[str, Array]:
     """The arrays that training changes, by name."""
-    return {name: array for name in DECAY_SHARE if (array := getattr(machine, name)) is not None}
+    return {name: array for name in TRAINED if (array := getattr(machine, name)) is not None}
 
 
 def copied(machine: Machine) -> Machine:

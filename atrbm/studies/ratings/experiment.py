@@ -59,12 +59,17 @@ ABLATIONS = (
     RBMRow("with a weight a level", CollaborativeRBM(shared_levels=False)),
     RBMRow("without its own biases", CollaborativeRBM(own_biases=False)),
     RBMRow("without conditioning", CollaborativeRBM(conditional="off")),
-    RBMRow("without dropout", CollaborativeRBM(dropout=0)),
+    RBMRow(
+        "with a sampled reconstruction", CollaborativeRBM(reconstruction="sampled", rating_decay=0)
+    ),
+    RBMRow("without a decay for each rating", CollaborativeRBM(rating_decay=0)),
     RBMRow("without averaging", CollaborativeRBM(averaging=0)),
     RBMRow("with early stopping", CollaborativeRBM(patience=5), watched=True),
     RBMRow(
         "with Gaussian hidden units",
-        CollaborativeRBM(hidden_units="gaussian", learning_rate=0.005, weight_decay=20.0),
+        CollaborativeRBM(
+            hidden_units="gaussian", learning_rate=0.008, weight_decay=20.0, rating_decay=0.6
+        ),
     ),
 )
 CORE: Lineup = (*BASELINES, RBMRow(DEFAULT, CollaborativeRBM(), watched=True))
