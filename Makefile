@@ -8,7 +8,7 @@ RUN     := $(if $(filter cupy,$(BACKEND)),.venv/with-gpu,.venv/with-base)
 paper: $(RUN)  # Tables II-III and Figs. 1-4
 	$(BIN)/atrbm reproduce --out figures --backend $(BACKEND) $(ARGS)
 
-all: $(RUN)  # the paper, the verdicts and notebooks 08-09
+all: $(RUN)  # the paper, the verdicts and notebooks 08-10
 	$(BIN)/atrbm reproduce --all --out figures --backend $(BACKEND) $(ARGS)
 
 install: $(RUN)

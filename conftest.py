@@ -40,7 +40,7 @@ def pytest_collection_modifyitems(config, items):
     for item in items:
         committed = item.path.parent == config.rootpath / "notebooks"
         if committed and item.path.name >= "07" and not os.environ.get("ATRBM_FULL"):
-            reason = "tests/notebooks checks 07-09 in small; ATRBM_FULL=1 checks them at full size"
+            reason = "tests/notebooks checks 07-10 in small; ATRBM_FULL=1 checks them at full size"
             item.add_marker(pytest.mark.skip(reason=reason))
         elif (committed or item.get_closest_marker("real_data")) and not has_real_data():
             reason = (

@@ -14,6 +14,7 @@ _HOMES = {
     "AtRBM": "method.algorithm",
     "AtrbmError": "errors",
     "CollaborativeRBM": "collaborative.model",
+    "CrowdRBM": "crowd",
     "Dataset": "data",
     "Diverged": "errors",
     "Model": "models.interface",

@@ -40,7 +40,7 @@ def reproduce(
     users: Annotated[str | None, Option(help=USERS)] = None,
     algorithms: Annotated[list[str] | None, Option(help="Only these rows: RBM,AtRBM.")] = None,
     model: Annotated[list[str] | None, Option(help="Add a row: mine.py:Mine(gain=2).")] = None,
-    all_: Annotated[bool, Option("--all", help="Run notebooks 01–09.")] = False,
+    all_: Annotated[bool, Option("--all", help="Run notebooks 01–10.")] = False,
     only: Annotated[list[str] | None, Option(help="Run one notebook, such as 07.")] = None,
     columns: Columns = None,
     scheduler: Scheduler = None,

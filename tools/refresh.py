@@ -10,7 +10,7 @@ import nbformat
 
 ROOT = Path(__file__).parents[1]
 QUOTED = re.compile(r"(<!-- (figures/\S+\.md) -->\n).*?(<!-- end -->)", re.DOTALL)
-SMALL = "simulated --only 07,08,09 --set n_runs=2 --users random:12 --jobs 1 --algorithms "
+SMALL = "simulated --only 07,08,09,10 --set n_runs=2 --users random:12 --jobs 1 --algorithms "
 SMALL += "Random,Biases,RBM,AtRBM,RBMIGA,RBMIEDA,AtRBMIEDA"
 
 
@@ -42,13 +42,13 @@ def adopt(executed: Path, folder: Path, small: bool) -> None:
 
 
 if __name__ == "__main__":
-    for path in sorted(ROOT.glob("figures/0*.ipynb")):
+    for path in sorted(ROOT.glob("figures/[01]*.ipynb")):
         adopt(path, ROOT / "notebooks", small=False)
     for path in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
         path.write_text(requoted(path.read_text(encoding="utf-8")), encoding="utf-8")
     with tempfile.TemporaryDirectory() as out:
         command = [sys.executable, "-m", "atrbm", "reproduce", *SMALL.split(), "--out", out]
         subprocess.run(command, check=True)
-        for path in Path(out).glob("0*.ipynb"):
+        for path in Path(out).glob("[01]*.ipynb"):
             adopt(path, ROOT / "tests/notebooks", small=True)
     subprocess.run([sys.executable, "-m", "ruff", "format", ROOT / "tests/notebooks"], check=True)

@@ -185,6 +185,14 @@ def contrast(machine: Machine, batch: Batch, data: Phase, model: Phase) -> Gradi
     return gradient
 
 
+def unit_weights(machine: Machine) -> Array:
+    """Units × hidden: W_i or, with a weight for each level, its slope from the lowest level up."""
+    weights = _widen(machine, _by_unit(machine))
+    if machine.values is not None:
+        return weights[:, 0]
+    return (weights[:, -1] - weights[:, 0]) / weights.shape[1]
+
+
 def coo(data: Array, rows: Array, columns: Array, shape: tuple[int, int]) -> Sparse:
     """A sparse matrix on the backend of `data`."""
     module = _sparse_module(data)

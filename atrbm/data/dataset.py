@@ -237,6 +237,11 @@ class Dataset:
         return self.ratings.timestamp.to_numpy()
 
     @cached_property
+    def years(self) -> np.ndarray:
+        """For each item, the year in which its title ends, as in "Heat (1995)"; or NaN."""
+        return self.items.title.str.extract(r"\(((?:18|19|20)[0-9]{2})\)\s*$")[0].to_numpy(float)
+
+    @cached_property
     def item_hashes(self) -> np.ndarray:
         """A 64-bit hash of each item's id, for `keys.lottery`."""
         return pd.util.hash_array(self.items.index.to_numpy(object), categorize=False)

@@ -35,6 +35,7 @@ MODELS = {
     "ALS": "baselines.als:ALS",
     "SVD": "baselines.svd:SVD",
     "CollaborativeRBM": "collaborative.ranker:CollaborativeRanker",
+    "CrowdRBM": "crowd:CrowdRBM",
     "hybrid": "search.hybrid:Hybrid",
 }
 # What a baseline is tuned over in each fit, unless it is given a value.

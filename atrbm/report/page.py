@@ -34,6 +34,7 @@ CHAPTERS = (
     Chapter("The paper's figures", "06", (), ("fig?.png",)),
     Chapter("Collaborative-filtering RBMs", "08", (), ("collaborative/*",)),
     Chapter("Closed-loop search", "09", (), ("closed_loop/*",)),
+    Chapter("What it takes to win", "10", (), ("follow_up/*",)),
 )
 
 

@@ -39,6 +39,7 @@ LOOKS = {
     "ALS": (TEAL, "^"),
     "SVD": (WINE, "v"),
     "CollaborativeRBM": (SKY, "8"),
+    "CrowdRBM": (GREEN, "*"),
     "hybrid": (PURPLE, "o"),
 }
 

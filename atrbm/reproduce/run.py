@@ -19,6 +19,7 @@ from atrbm.files import write_text
 from atrbm.report import folder, page
 from atrbm.report.folder import REPORT, Record, Run
 from atrbm.reproduce import notebooks
+from atrbm.studies.follow_up import chances
 from atrbm.studies.ratings.experiment import Splits
 
 
@@ -27,18 +28,20 @@ def reproduce(
 ) -> Path:
     """Run the notebooks with the `given` parameters, and return the folder of the results.
 
-    With `all_that_fit`, notebook 08 is left out where there are no ratings to predict.
+    With `all_that_fit`, a notebook that cannot run on the data is left out.
     """
     # Every parameter is passed, so that none is left to what a saved notebook happens to hold.
     defaults = {name: one.default for name, one in inspect.signature(Study).parameters.items()}
     parameters: dict[str, Any] = defaults | dict(given) | {"fresh": False}
     parameters["out"] = out
     study = Study(**parameters)
-    if all_that_fit and any(data.kind != "stars" for data in study.datasets):
-        print(
-            "Notebook 08 is not run: counts and clicks have no ratings to predict.", file=sys.stderr
-        )
-        paths = [path for path in paths if not path.name.startswith("08")]
+    if all_that_fit:
+        unfit = {"10": chances.obstacle(study)}
+        if any(data.kind != "stars" for data in study.datasets):
+            unfit["08"] = "counts and clicks have no ratings to predict"
+        for number in sorted(filter(unfit.get, unfit)):
+            print(f"Notebook {number} is not run: {unfit[number]}.", file=sys.stderr)
+        paths = [path for path in paths if not unfit.get(path.name[:2])]
     _check(study, paths)
     print(study, file=sys.stderr)
     final, run, store = study.out, study.record(), Path(study.runner.store or "")
@@ -66,6 +69,8 @@ def _check(study: Study, paths: Sequence[Path]) -> None:
     numbers = {path.name[:2] for path in paths}
     if "08" in numbers:
         Splits.of(study)
+    if "10" in numbers:
+        chances.experiments(study)
     if numbers != {"08"}:
         for experiment in study.experiments:
             experiment.users()

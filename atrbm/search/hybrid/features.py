@@ -75,7 +75,7 @@ def tags(data: Dataset) -> sparse.csr_array:
 
 def years(data: Dataset) -> sparse.csr_array:
     """Items × overlapping periods, from titles that end in "(1995)". Old periods are longer."""
-    year = data.items.title.str.extract(r"\(((?:18|19|20)[0-9]{2})\)\s*$")[0].to_numpy(float)
+    year = data.years
     dated = np.flatnonzero(~np.isnan(year))
     age = 4 * np.log1p((year[dated].max(initial=0) - year[dated]) / 10)
     periods = np.round(age).astype(int)[:, None] + np.arange(3)

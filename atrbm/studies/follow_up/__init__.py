@@ -1,0 +1,1 @@
+"""Notebook 10: from the paper's model to one that wins, and where its idea pays."""
