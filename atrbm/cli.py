@@ -4,6 +4,7 @@ import io
 import logging
 import os
 import sys
+import warnings
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -134,25 +135,43 @@ def recommend(
     source: Source,
     user: Annotated[str | None, Option(help="A user's id in the data.")] = None,
     like: Annotated[list[str] | None, Option(help="A title that you like; repeat it.")] = None,
+    dislike: Annotated[list[str] | None, Option(help="A title that you do not; repeat it.")] = None,
+    history: Annotated[
+        Path | None, Option(help="Your ratings by title, as Letterboxd, IMDb or Goodreads export.")
+    ] = None,
+    only: Annotated[list[str] | None, Option(help="Only items with this tag, or these.")] = None,
+    without: Annotated[list[str] | None, Option(help="No items with this tag; repeat it.")] = None,
+    novelty: Annotated[float, Option(help="From 0 to 1: less known items.")] = 0.0,
     model: Annotated[str, Option(help="A name or FILE.py:Class.")] = "hybrid",
     top: Annotated[int, Option(min=1, help="How many items.")] = 10,
     csv: Annotated[bool, Option("--csv", help="Print CSV in place of a table.")] = False,
     columns: Columns = None,
     offline: Offline = False,
 ) -> None:
-    """Print a top ten for a user, or for someone who likes the given titles."""
+    """Print a top ten for a user, or for someone who likes and dislikes the given titles."""
     from atrbm.report.tables import csv_text
+    from atrbm.search.reasons import in_words
+    from atrbm.search.recommend import UnsureTitles
     from atrbm.search.recommend import recommend as top_list
 
-    page = top_list(_load(source, columns, offline), user, like or (), model, top)
+    wishes: dict[str, Any] = {"dislike": dislike, "history": history, "novelty": novelty}
+    data = _load(source, columns, offline)
+    with warnings.catch_warnings(action="ignore", category=UnsureTitles):  # they are in the notes
+        page = top_list(
+            data, user, like or (), model, top, only=only or (), without=without or (), **wishes
+        )
+    for note in page.attrs["notes"]:
+        print(note, file=sys.stderr)
+    if page.empty:
+        print("No item is left to suggest.", file=sys.stderr)
     if csv:
         print(csv_text(page), end="")
         return
     for rank, row in enumerate(page.itertuples(), 1):
         print(f"{rank:>2}  {row.score:6.2f}  {row.item_id:<10}  {row.title}")
-        reasons = [row.tags, f"near {row.because}" if row.because else ""]
-        if any(reasons):
-            print(" " * 24 + " | ".join(filter(None, reasons)))
+        tags, near = ([text] if text else [] for text in (row.tags, row.because))
+        if reason := in_words(tags, near, row.popular):
+            print(" " * 24 + reason)
 
 
 @app.command()

@@ -11,6 +11,10 @@ class Diverged(AtrbmError):
     """Training ran away. The message names a setting to lower."""
 
 
+class Occupied(AtrbmError):
+    """A file holds something that saving would destroy."""
+
+
 def unknown(what: str, value: object, choices: Iterable[object]) -> AtrbmError:
     """The error for a name that is not among the choices."""
     return AtrbmError(f"unknown {what} {value!r}; choose from {', '.join(map(str, choices))}")

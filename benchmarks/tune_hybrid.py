@@ -11,9 +11,9 @@ from scipy import optimize, special
 
 import atrbm
 from atrbm.experiments.experiment import Experiment
-from atrbm.search.hybrid import WEIGHTS, Hybrid
+from atrbm.search.hybrid import CHOSEN, FITTED, Hybrid
 from atrbm.studies.closed_loop.experiment import ClosedLoop
-from atrbm.studies.closed_loop.people import ROUNDS, Person
+from atrbm.studies.closed_loop.people import ROUNDS, Person, famous_items
 
 BEST, PAGE, RIDGE = 300, 7, 5.0
 
@@ -21,32 +21,33 @@ BEST, PAGE, RIDGE = 300, 7, 5.0
 def rounds(loop: ClosedLoop):
     """For each round, the signals of its best candidates, and which of those were liked."""
     data, users = loop.data, loop.groups[1]
+    famous = famous_items(data)
     for fold in (users[::2], users[1::2]):
         model = Hybrid().fit(loop.protocol.training_data(data, fold))
-        starts = [(user, "history") for user in fold] + [(user, "nothing") for user in fold[::4]]
-        for user, start in starts:
-            person = Person.of(data, loop.protocol, user)
-            search = person.search(model, "catalogue", start, seed=0)
+        searches = [(user, pool, "history") for user in fold for pool in ("catalogue", "long tail")]
+        for user, pool, start in searches + [(user, "catalogue", "nothing") for user in fold[::2]]:
+            person = Person.of(data, loop.protocol, user, famous)
+            search = person.search(model, pool, start, seed=0)
             liked = data.items.index.isin(person.liked)
             for _ in range(ROUNDS):
                 query = search.query()
-                (ranking,) = model.rank([query])
-                signals, best = model.signals(query), ranking.top(BEST)
-                yield (
-                    np.stack([signals[name][best] for name in WEIGHTS], 1),
-                    liked[query.candidates[best]],
-                )
+                best = query.candidates[model.rank([query])[0].top(BEST)]
+                signals = model.signals(query)
+                yield np.stack([signals[name][best] for name in FITTED | CHOSEN], 1), liked[best]
                 person.answer(search, PAGE)
 
 
 def fit(signals: np.ndarray, liked: np.ndarray) -> np.ndarray:
+    signals, chosen = np.split(signals, [len(FITTED)], axis=2)
+    offsets = chosen @ list(CHOSEN.values())
+
     def loss(weights):
-        logs = special.log_softmax(signals @ weights, axis=1)
+        logs = special.log_softmax(signals @ weights + offsets, axis=1)
         errors = np.exp(logs) * liked.sum(axis=1, keepdims=True) - liked
         gradient = np.tensordot(errors, signals, 2) + RIDGE * weights
         return RIDGE / 2 * weights @ weights - logs[liked].sum(), gradient
 
-    return optimize.minimize(loss, list(WEIGHTS.values()), jac=True, method="L-BFGS-B").x
+    return optimize.minimize(loss, list(FITTED.values()), jac=True, method="L-BFGS-B").x
 
 
 if __name__ == "__main__":
@@ -54,4 +55,4 @@ if __name__ == "__main__":
     played = [one for name in sources for one in rounds(ClosedLoop(Experiment(atrbm.load(name))))]
     signals, liked = map(np.stack, zip(*played, strict=True))
     print(f"share liked with the present weights: {liked[:, :PAGE].mean():.3f}")
-    print(dict(zip(WEIGHTS, fit(signals, liked).round(2).tolist(), strict=True)))
+    print(dict(zip(FITTED, fit(signals, liked).round(2).tolist(), strict=True)))

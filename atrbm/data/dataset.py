@@ -1,7 +1,7 @@
 """Ratings and items in one canonical form."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
@@ -110,6 +110,19 @@ class Dataset:
     def from_five_stars(self, stars: np.ndarray) -> np.ndarray:
         """`stars` that end at five, on this data's scale."""
         return self.scale[1] - self.star * (5 - stars)
+
+    def opinions(self, ratings: np.ndarray) -> np.ndarray:
+        """`ratings` from −1, the lowest, to 1, the highest. Only a like is above 0."""
+        low, high = self.scale
+        neutral = self.liked - self.star / 2
+        from_like = (ratings - neutral) / (high - neutral)
+        from_dislike = np.minimum(ratings - neutral, 0) / max(neutral - low, self.star)
+        return np.round(np.where(ratings >= self.liked, from_like, from_dislike), 9)
+
+    def has_any(self, tags: Collection[str]) -> np.ndarray:
+        """Which items have one of the `tags`, which need not be columns of `tag_matrix`."""
+        names, by_set = self._all_tags
+        return (by_set @ pd.Index(names).isin(tags) > 0)[self.tag_sets[0]]
 
     def caveats(self) -> list[str]:
         """What was assumed and what was left out, in sentences to stand under a table."""
@@ -250,6 +263,11 @@ class Dataset:
     def tagged(self) -> np.ndarray:
         """Which items have any tag."""
         return np.fromiter(map(len, self.items.tags.to_numpy()), np.intp) > 0
+
+    @cached_property
+    def every_tag(self) -> list[str]:
+        """`tag_names`, and those past the cap."""
+        return self._all_tags[0].tolist()
 
     @cached_property
     def tag_sets(self) -> tuple[np.ndarray, list[tuple[str, ...]]]:

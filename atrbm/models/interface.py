@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from typing import Any, ClassVar, Literal, NamedTuple, Self
 
@@ -28,6 +28,9 @@ class Query:
         count: how many items will be shown.
         step: the generation or round, from 0.
         memory: `Ranking.memory` of the step before.
+        shown: the items of a search's earlier pages, rated or skipped.
+        shortlist: whether the question is "which of these would I rate highest?".
+        novelty: from 0 to 1; above 0 only for a model that sets `has_novelty`.
     """
 
     items: np.ndarray
@@ -39,6 +42,9 @@ class Query:
     count: int = 10
     step: int = 0
     memory: Any = None
+    shown: np.ndarray = field(default_factory=lambda: np.zeros(0, np.intp))
+    shortlist: bool = False
+    novelty: float = 0.0
 
 
 class Ranking(NamedTuple):
@@ -79,6 +85,7 @@ class Model(Parametrised):
     learns_from: ClassVar[Literal["nothing", "all", "subset"]] = "all"
     seeded: ClassVar[bool] = True  # False: `learn` ignores the seed, so all runs share one fit
     needs_tags: ClassVar[bool] = False
+    has_novelty: ClassVar[bool] = False  # whether it reads `query.novelty`
 
     settings, seed, backend = Settings(), 0, "numpy"
     compile_seconds = 0.0  # spent by this model so far, and reported apart from its time

@@ -41,8 +41,8 @@ class Case(NamedTuple):
         known, n = self.known, self.seen[step]
         # A count's rank among all of a user's counts would tell of the held-out ones.
         ratings = counts.shares(known.ratings[:n]) if self.are_counts else known.ratings[:n]
-        history = (known.items[:n], ratings, known.times[:n])
-        return Query(*history, known.candidates, known.key, known.user, known.count, step, memory)
+        history: dict = {"items": known.items[:n], "ratings": ratings, "times": known.times[:n]}
+        return replace(known, **history, step=step, memory=memory)
 
 
 @dataclass(frozen=True)
@@ -108,7 +108,8 @@ class Protocol:
             history = (items[:cut].copy(), ratings[:cut].copy(), times[:cut].copy())
             key = derive(self.seed, run, user)
             order = lottery(key, data.item_hashes[pool]).argsort()
-            known = Query(*history, pool[order], key, user, self.settings.top_n)
+            count, is_own = self.settings.top_n, self.settings.pool == "held_out"
+            known = Query(*history, pool[order], key, user, count, shortlist=is_own)
             yield Case(run, known, seen, truth[order], liked[order], data.kind == "counts")
 
     def batch_size(self, data: Dataset) -> int:

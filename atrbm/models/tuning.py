@@ -31,6 +31,7 @@ class Tuned(Model):
         like_first: dict[str, Any] = {
             "stars": first.stars,
             "needs_tags": any(one.needs_tags for one in candidates),
+            "has_novelty": all(one.has_novelty for one in candidates),
             "searching": first.searching,
             "learns_from": "all"
             if any(one.learns_from == "all" for one in candidates)

@@ -1,32 +1,33 @@
-"""The JupyterLab panel in which a person searches. Titles, tags and messages are escaped."""
+"""The JupyterLab panel in which a person searches."""
 
 from collections.abc import Callable
+from functools import partial
 from html import escape
 from pathlib import Path
 from typing import Any
 
 import ipywidgets as widgets
-import numpy as np
-import pandas as pd
 
 from atrbm.data import Dataset
-from atrbm.errors import AtrbmError
+from atrbm.errors import AtrbmError, Occupied
+from atrbm.keys import derive
 from atrbm.models.interface import Model
 from atrbm.models.registry import as_model, make_model
+from atrbm.report.panel_parts import AVERSE, STYLE, WRAP, OneClick, Row, bars, levels_of, refill
 from atrbm.report.words import counted
 from atrbm.search import saved
-from atrbm.search.recommend import profile, reasons
+from atrbm.search.reasons import in_words, profile, reasons
 from atrbm.search.session import Search
 from atrbm.search.titles import Titles
 from atrbm.settings import Settings
 
 MODELS = {"hybrid": "hybrid (ours)", "AtRBMIEDA": "AtRBMIEDA (the paper's)"}
-PAGE, PROFILE = 10, 12  # items on a page, tags in the profile
-FOND, AVERSE = "#4477aa", "#cc6677"
+PAGE, LISTED = 10, 10  # items on a page; ratings that are listed before "Show more"
+_OPEN: dict[tuple, "Panel"] = {}  # this kernel's panels, by file and data
 
 
 class Panel:
-    """Find titles, rate pages, and save or resume the search.
+    """Find titles, rate pages, steer, and save or resume the search.
 
     Parameters:
         data: a `Dataset`.
@@ -34,8 +35,12 @@ class Panel:
         settings: a `Settings`; by default the paper's.
         seed: for the models and the search; by default 0.
 
-    Ratings wait in `draft` until the next page is asked for; saving keeps them too.
+    A rating is in `search` as soon as it is clicked. A second panel for the same `path` and data,
+    as when the cell is run again, takes the search over.
     """
+
+    search: Search
+    _safe: tuple  # the state that may be dropped without a question
 
     def __init__(
         self,
@@ -45,199 +50,260 @@ class Panel:
         seed: int = 0,
     ):
         self.data, self.settings, self.seed = data, settings, seed
-        self.titles, self.levels = Titles(data), _levels(data)
+        self.titles, self.levels = Titles(data), levels_of(data)
         self._models: dict[str, Model] = {}
-        self.search = Search(self._model("hybrid"), seed=seed)
-        self.draft: dict[str, float] = {}
-        self._safe = self._state()  # what may be dropped: it was saved, or the person was warned
+        self._classes = {
+            type(as_model(name)).__name__: name
+            for name in MODELS
+            if not as_model(name).obstacle(data)
+        }
+        self._offer: Callable[[], str] | None = None  # what the button `confirm` would do
+        self._explained: tuple = ()  # the page and the ratings that its reasons are true of
+        self._is_drawing, self._listed = False, LISTED
+        self._build(str(path))
 
-        names = [name for name in MODELS if not as_model(name).obstacle(data)]
-        self.switch = widgets.ToggleButtons(
-            options=[(MODELS[name], name) for name in names], style={"button_width": "auto"}
-        )
-        self.switch.observe(self._action(self._change_model), "value")
-        self.finder = widgets.Text(
-            placeholder="Type a title that you know, then Enter",
-            continuous_update=False,
-            layout={"width": "24em"},
-        )
-        self.finder.observe(lambda _: self._draw_found(), "value")
-        self.file = widgets.Text(str(path), layout={"width": "16em"})
-        self.next = self._button("Next page", self._next_page, button_style="primary")
-        self.undo = self._button("Undo", self._undo)
-        self.save = self._button("Save", self._save)
-        self.resume = self._button("Resume", self._resume)
-        self.found, self.page = widgets.VBox(), widgets.VBox()
-        self.heading, self.status = widgets.HTML(), widgets.HTML()
-        self.taste = widgets.HTML(layout={"flex": "0 0 17em", "margin": "0 0 0 1.5em"})
-        self.page.add_class("atrbm-page")
-        self.found.add_class("atrbm-found")
-
-        wrap = {"flex_flow": "row wrap"}
-        buttons = widgets.HBox(
-            [self.next, self.undo, self.file, self.save, self.resume], layout=wrap
-        )
-        left = [self.finder, self.found, self.heading, self.page, buttons, self.status]
-        body = widgets.HBox([widgets.VBox(left, layout={"flex": "1 1 0"}), self.taste])
-        self.widget = widgets.VBox([self.switch, body])
+        key = (Path(path).expanduser().resolve(), data.digest)
+        earlier, _OPEN[key] = _OPEN.get(key), self
+        if earlier:
+            self.widget: widgets.VBox = earlier.widget  # wherever it is shown, it stays alive
+            self.search, self._safe = earlier.search, earlier._safe
+            self.file.value = earlier.file.value
+            self.search.model = self._model(earlier.switch.value)
+            message = "Your search goes on."
+        else:
+            # With a fixed id, the output that a notebook was saved with finds it after a reload.
+            self.widget = widgets.VBox(model_id=f"atrbm-panel-{derive(path, len(_OPEN))}")
+            message = self._start()
         self.widget.add_class("atrbm-panel")
-        self._draw("Rate a few titles that you know, or go straight to a page.")
+        refill(self.widget, self._parts)
+        self._draw()
+        self._say(message)
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, Any]:
         text = "The search panel. Run this notebook in JupyterLab to use it."
         return {**self.widget._repr_mimebundle_(**options), "text/plain": text}
 
+    def _build(self, path: str) -> None:
+        options = [(MODELS[name], name) for name in self._classes.values()]
+        self.switch = widgets.ToggleButtons(options=options, style={"button_width": "auto"})
+        self.only, self.without = (
+            widgets.TagsInput(allowed_tags=self.data.every_tag, allow_duplicates=False)
+            for _ in range(2)
+        )
+        self.novelty = widgets.FloatSlider(max=1, description="Novelty", continuous_update=False)
+        self.finder = widgets.Text(
+            placeholder="Type a title that you know, then Enter",
+            continuous_update=False,
+            layout={"width": "24em", "max_width": "98%"},
+        )
+        self.switch.observe(self._action(self._change_model), "value")
+        self.finder.observe(self._action(self._find), "value")
+        for control in (self.only, self.without, self.novelty):
+            control.observe(self._action(self._steer), "value")
+
+        self.file = widgets.Text(path, layout={"width": "13em"})
+        self.next = OneClick("Next page", self._action(self._next_page), button_style="primary")
+        self.undo = OneClick("Undo", self._action(self._undo), tooltip="Back one page")
+        self.save = OneClick("Save", self._action(self._save))
+        self.resume = OneClick("Resume", self._action(self._resume))
+        self.new = OneClick("New search", self._action(partial(self._unless_unsaved, self._start)))
+        self.confirm = OneClick(
+            "", lambda: self._action(self._offer or str)(), button_style="danger"
+        )
+        self.more = OneClick("Show more", self._action(self._show_more))
+
+        self.found, self.page, self.rated = widgets.VBox(), widgets.VBox(), widgets.VBox()
+        for name in ("found", "page", "rated"):
+            getattr(self, name).add_class(f"atrbm-{name}")
+        self.heading, self.status, self.count = widgets.HTML(), widgets.HTML(), widgets.HTML()
+        self.taste = widgets.HTML(layout={"flex": "0 1 18em", "margin": "0 0 0 1em"})
+
+        tags = [widgets.Label("Only"), self.only, widgets.Label("Without"), self.without]
+        steering = widgets.HBox([*(tags if self.data.tag_names else []), self.novelty], layout=WRAP)
+        buttons = [self.next, self.undo, self.new, self.file, self.save, self.resume]
+        left = [
+            self.finder,
+            self.found,
+            self.heading,
+            self.page,
+            widgets.HBox(buttons, layout=WRAP),
+        ]
+        left += [self.status, self.confirm, self.count, self.rated, self.more]
+        column = widgets.VBox(left, layout={"flex": "1 1 30em", "min_width": "0"})
+        body = widgets.HBox([column, self.taste], layout=WRAP | {"align_items": "flex-start"})
+        self._parts = [widgets.HTML(STYLE), self.switch, steering, body]
+
+    # Actions. Each returns what to tell the person.
+
+    def _start(self) -> str:
+        self.search = Search(self._model(self.switch.value), seed=self.seed)
+        refill(self.rated, [])
+        self._safe = self._state()
+        return "Rate a few titles that you know, or go straight to a page."
+
+    def _rate(self, item: str, rating: float | None) -> str:
+        if rating is None:
+            self.search.forget(item)
+        else:
+            self.search.tell({item: rating})
+        return ""
+
+    def _find(self) -> str:
+        found, are_guesses = self.titles.find(self.finder.value)
+        rows: list[Any] = [self._row(item, title) for item, title in found.items()]
+        if are_guesses:
+            said = "No title has those words." + (" These are guesses:" if rows else "")
+            rows.insert(0, widgets.HTML(said))
+        refill(self.found, rows)
+        return ""
+
     def _next_page(self) -> str:
-        if not (self.draft or self.search.remaining):
-            return "No items are left."
-        self.search.tell(self.draft)
-        self.draft, self.finder.value = {}, ""
         if self.search.ask(PAGE).empty:
-            return "No items are left."
+            is_filtered = self.search.only or self.search.without
+            return "No items are left with these tags." if is_filtered else "No items are left."
+        self.finder.value = ""
         return "Rate what you know, and skip the rest."
 
     def _undo(self) -> str:
-        self.draft = self.search.undo()
-        return "Went back one page."
+        self.search.back()
+        if made_by := self._classes.get(self.search.page_model or ""):
+            self._use(made_by)
+        return "Went back one page. Your ratings are kept."
+
+    def _steer(self) -> str:
+        tags = {"only": self.only.value, "without": self.without.value}
+        self.search.steer(**tags, novelty=self.novelty.value)
+        return "That counts from the next page on."
 
     def _change_model(self) -> str:
-        model = self._model(self.switch.value)
-        if model is not self.search.model:
-            self.search.model = model
-            if self.search.rounds and not self.search.answered:  # the same page, by this model
-                self.search.tell(self.search.undo())
-                self.search.ask(PAGE)
-        return f"Now searching with {MODELS[self.switch.value]}."
+        self._use(self.switch.value)
+        return f"The next page will be by {MODELS[self.switch.value]}."
 
-    def _save(self) -> str:
-        self.search.tell(self.draft)
+    def _use(self, name: str) -> None:
+        if not self._model(name).has_novelty:
+            self.search.steer(novelty=0)
+        if self._model(name) is not self.search.model:
+            self.search.model = self._model(name)
+
+    def _save(self, path: str | None = None) -> str:
+        """A `path` is given once the person has agreed to replace that file."""
         try:
-            self.search.save(self.file.value)
-        finally:
-            self.search.undo()
+            self.search.save(path or self.file.value, overwrite=path is not None)
+        except Occupied:
+            question = f"{self.file.value} holds something else. Type another name, or:"
+            return self._ask(question, "Replace that file", partial(self._save, self.file.value))
         self._safe = self._state()
-        return f"Saved to {self.file.value}."
+        return f"Saved to {path or self.file.value}."
 
     def _resume(self) -> str:
-        kind = saved.read(Path(self.file.value).expanduser()).model
-        names = [name for _, name in self.switch.options if type(as_model(name)).__name__ == kind]
-        name = names[0] if names else self.switch.value
-        search = Search.load(self.file.value, self._model(name))
-        if self._state() != self._safe:
+        path = self.file.value
+        kind = saved.read(Path(path).expanduser(), len(self.data.items)).model
+        search = Search.load(path, self._model(self._classes.get(kind, "hybrid")))
+
+        def take_over() -> str:
+            self.search = search
+            refill(self.rated, [])
             self._safe = self._state()
-            return "This search is not saved. Press Resume again to drop it."
-        self.search, self.draft = search, search.undo() if search.answered else {}
-        self.switch.value, self._safe = name, self._state()
-        return f"Resumed from {self.file.value}."
+            return f"Resumed from {path}."
+
+        return self._unless_unsaved(take_over)
+
+    def _show_more(self) -> str:
+        self._listed += 5 * LISTED
+        return ""
+
+    def _unless_unsaved(self, act: Callable[[], str]) -> str:
+        if self._state() == self._safe:
+            return act()
+        return self._ask("This search is not saved. Press Save, or:", "Drop this search", act)
+
+    def _ask(self, question: str, answer: str, act: Callable[[], str]) -> str:
+        """The answer has a button of its own, which no double click can reach."""
+        self.confirm.description, self._offer = answer, act
+        return question
+
+    def _action(self, act: Callable[..., str]) -> Callable[..., None]:
+        """A callback that acts, draws, and shows the outcome or the error."""
+
+        def callback(*_: Any) -> None:
+            if self._is_drawing:
+                return
+            self._offer = None
+            try:
+                try:
+                    message = act()
+                finally:
+                    self._draw()
+            except Exception as error:  # in a callback, Jupyter would show nothing at all
+                kind = "" if isinstance(error, AtrbmError) else f"{type(error).__name__}: "
+                self.status.value = f'<b style="color:{AVERSE}">{escape(f"{kind}{error}")}</b>'
+            else:
+                self._say(message)
+
+        return callback
+
+    # Drawing
+
+    def _say(self, message: str) -> None:
+        self.status.value = escape(message)
+
+    def _draw(self) -> None:
+        """Make every widget agree with the search."""
+        search, history = self.search, self.search.history
+        self._is_drawing = True
+        try:
+            self.switch.value = self._classes[type(search.model).__name__]
+            self.only.value, self.without.value = search.only, search.without
+            self.novelty.value, self.novelty.disabled = search.novelty, not search.model.has_novelty
+        finally:
+            self._is_drawing = False
+        self.confirm.layout.display = None if self._offer else "none"
+        self.more.layout.display = None if len(history) > self._listed else "none"
+        self.undo.disabled = not search.rounds
+        self.taste.value = bars(profile(search), counted(len(history), "rating"))
+        self.count.value = f"<b>Your {counted(len(history), 'rating')}</b>" if history else ""
+        self._draw_ratings(history)
+        self._draw_page(history)
+        for row in (*self.found.children, *self.page.children, *self.rated.children):
+            if isinstance(row, Row):
+                row.show(history.get(row.item))
+
+    def _draw_ratings(self, history: dict[str, float]) -> None:
+        """The newest first. A row whose rating changes stays where it is."""
+        rows = {row.item: row for row in self.rated.children if row.item in history}
+        wanted = list(history)[::-1][: self._listed]
+        new = [item for item in wanted if item not in rows]
+        just_rated = [item for item in new if item == wanted[0]]
+        order = list(dict.fromkeys([*just_rated, *rows, *new]))
+        titles = self.data.items.title
+        listed = [rows.get(item) or self._row(item, titles[item]) for item in order[: self._listed]]
+        refill(self.rated, listed)
+
+    def _draw_page(self, history: dict[str, float]) -> None:
+        page, made_by = self.search.page, self._classes.get(self.search.page_model or "")
+        items = list(page.item_id)
+        if items != [row.item for row in self.page.children]:
+            refill(self.page, list(map(self._row, items, page.title)))
+        by = f", by {MODELS[made_by]}" if made_by else ""
+        self.heading.value = f"<b>Page {self.search.rounds}</b>{escape(by)}" if items else ""
+
+        others = {item: rating for item, rating in history.items() if item not in items}
+        if items and (items, others) != self._explained:
+            why = reasons(self.search, items, self._model(made_by) if made_by else None)
+            for row, reason in zip(self.page.children, why.itertuples(index=False), strict=True):
+                row.annotate(in_words(*reason))
+        self._explained = (items, others)
+
+    def _row(self, item: str, title: str) -> Row:
+        def rate(item: str, rating: float | None) -> None:
+            self._action(partial(self._rate, item, rating))()
+
+        return Row(item, title, self.levels, rate)
 
     def _state(self) -> tuple:
-        return self.search.history, self.search.shown, dict(self.draft)
+        return self.search.history, self.search.shown
 
     def _model(self, name: str) -> Model:
         if name not in self._models:
             self._models[name] = make_model(name, self.settings, self.seed).fit(self.data)
         return self._models[name]
-
-    def _button(self, label: str, act: Callable[[], str], **style: str) -> widgets.Button:
-        button = widgets.Button(description=label, layout={"width": "auto"}, **style)
-        button.on_click(self._action(act))
-        return button
-
-    def _action(self, act: Callable[[], str]) -> Callable[[Any], None]:
-        """A callback that acts, redraws, and shows the outcome or the error."""
-
-        def callback(_: Any) -> None:
-            try:
-                message = act()
-            except AtrbmError as error:
-                self.status.value = f'<b style="color:{AVERSE}">{escape(str(error))}</b>'
-            else:
-                self._draw(message)
-
-        return callback
-
-    def _draw(self, message: str) -> None:
-        page, count = self.search.page, len(self.search.history)
-        why = reasons(self.search, page.item_id)
-        notes = map(_reason, why.tags, why.because)
-        _replace(self.page, list(map(self._row, page.item_id, page.title, notes)))
-        self._draw_found()
-        self.heading.value = f"<b>Page {self.search.rounds}</b>" if len(page) else ""
-        self.taste.value = _bars(profile(self.search), count)
-        self.undo.disabled = not (self.search.rounds or self.search.answered)
-        self.status.value = escape(message)
-
-    def _draw_found(self) -> None:
-        rows = [self._row(*found) for found in self.titles.find(self.finder.value).items()]
-        if self.finder.value.strip() and not rows:
-            rows = [widgets.HTML("No title is like that.")]
-        _replace(self.found, rows)
-
-    def _row(self, item: str, title: str, note: str = "") -> widgets.HBox:
-        told = self.search.history.get(item)
-        rating = self.draft.get(item, told)
-        levels = sorted({*self.levels, *([] if rating is None else [rating])})
-        options: list[tuple] = [(f"{level:g}", level) for level in levels]
-        if told is None:
-            options.insert(0, ("skip", None))
-        stars = widgets.ToggleButtons(
-            options=options,
-            value=rating,
-            style={"button_width": "auto"},
-            layout={"flex": "0 0 auto"},
-        )
-
-        def rate(change: Any) -> None:
-            self.draft.pop(item, None)
-            if change.new is not None:
-                self.draft[item] = change.new
-
-        stars.observe(rate, "value")
-        text = (
-            f'<b>{escape(title or item)}</b><br><small style="opacity:.75">{escape(note)}</small>'
-        )
-        label = widgets.HTML(f'<div style="line-height:1.3">{text}</div>', layout={"flex": "1 1 0"})
-        return widgets.HBox([label, stars], layout={"align_items": "center"})
-
-
-def _levels(data: Dataset) -> list[float]:
-    """The ratings on offer: the scale's whole numbers if they are few, or else five steps."""
-    low, high = data.scale
-    whole = np.arange(np.ceil(low), min(high, low + 12) + 1e-9)
-    if 2 <= len(whole) <= 11 and whole[-1] == high:
-        return whole.tolist()
-    return np.unique(np.linspace(low, high, 5)).tolist()
-
-
-def _reason(tags: list[str], because: list[str]) -> str:
-    parts = []
-    if tags:
-        parts.append(f"You like {', '.join(tags)}.")
-    if because:
-        parts.append(f"Near {' and '.join(because)}.")
-    return " ".join(parts) or "Not tied to anything that you liked so far."
-
-
-def _bars(taste: pd.Series, count: int) -> str:
-    """The strongest tastes, for and against, as bars."""
-    size = taste.abs()
-    strongest = taste[taste.index.isin(size[size > size.max() / 25].nlargest(PROFILE).index)]
-    rows = [
-        f'<tr><td>{escape(tag)}</td><td style="width:6em"><div style="height:.8em;'
-        f"width:{abs(value) / size.max():.0%};background:{FOND if value > 0 else AVERSE}"
-        f'"></div></td><td style="text-align:right">{value:.2f}</td></tr>'
-        for tag, value in strongest.items()
-    ]
-    unit = f"<small>{taste.name}</small>" if rows else ""
-    table = f'<table style="line-height:1.5">{"".join(rows)}</table>'
-    return f"<b>Your taste</b>, from {counted(count, 'rating')}<br>{unit}{table}"
-
-
-def _replace(box: widgets.Box, rows: list[widgets.Widget]) -> None:
-    """Swap a box's rows, and close the old ones, which the kernel would otherwise keep."""
-    old, box.children = list(box.children), rows
-    while old:
-        widget = old.pop()
-        old += [*getattr(widget, "children", ())]
-        old += [getattr(widget, part) for part in ("layout", "style") if hasattr(widget, part)]
-        widget.close()

@@ -1,19 +1,27 @@
-"""A top list for one person, with the reasons for each item and the person's taste profile."""
+"""A top list for one person, from the titles that they name."""
 
-from collections.abc import Sequence
+import warnings
+from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from atrbm.data import Dataset
 from atrbm.data.dataset import check_dataset
 from atrbm.data.ids import as_text
-from atrbm.search.hybrid import Hybrid, features
+from atrbm.errors import AtrbmError
+from atrbm.search.history import read_history
+from atrbm.search.reasons import reasons
 from atrbm.search.session import Search
-from atrbm.search.titles import Titles, labels
+from atrbm.search.steering import Steering
+from atrbm.search.titles import Match, Titles
 
-MOST_TAGS, MOST_ITEMS = 3, 2  # in one reason
+MOST_CONFIRMED = 20  # of a longer file, only the guesses and the misses are listed
+
+
+class UnsureTitles(UserWarning):
+    """Some titles were guessed, or not found."""
 
 
 def recommend(
@@ -22,68 +30,81 @@ def recommend(
     like: Sequence[str] = (),
     model: Any = "hybrid",
     n: int = 10,
+    *,
+    dislike: Sequence[str] = (),
+    history: str | Path | None = None,
+    only: Iterable[str] = (),
+    without: Iterable[str] = (),
+    novelty: float = 0.0,
 ) -> pd.DataFrame:
-    """The best unrated items for a user of the data, for some liked titles, or for both.
+    """The best unrated items for a user of the data, for some titles, or for both.
 
     Parameters:
         data: a `Dataset`.
         user: a user's id in the data; by default nobody.
-        like: titles that get the top rating.
+        like, dislike: titles that get the top rating, and the lowest.
         model: anything that `make_model` takes; by default "hybrid".
         n: how many items; by default 10.
+        history: a file of one person's ratings, by title and year. `like` and `dislike` go first.
+        only, without, novelty: as for `Search`.
 
-    Columns: item_id, title, score, and as text the tags and the liked titles behind each.
+    Columns: item_id, title, score; as text the `tags` and the liked titles (`because`) behind each;
+    and whether it is there for being `popular`. `attrs["notes"]` says what each title was taken
+    for. Guesses and titles that were not found also raise a warning.
     """
     check_dataset(data)
-    titles = [like] if isinstance(like, str) else [as_text(title) for title in like]
-    liked = list(map(Titles(data).resolve, titles)) if titles else []
-    search = Search(model, user=user, data=data)
-    search.tell(dict.fromkeys(liked, data.scale[1]))
+    steering = Steering.of(data, only, without, novelty)
+    rated, notes = _rated(data, _texts(like), _texts(dislike), history)
+    matches = [match for match, _ in rated]
+    ratings = {match.item: rating for match, rating in rated if match.item is not None}
+    if (matches or history) and not ratings and user is None:
+        found = "; ".join(map(str, matches[:3])) or notes[0]
+        raise AtrbmError(f"none of the titles is in {data.name} ({found})")
+    if unsure := [str(match) for match in matches if not match.is_sure]:
+        warnings.warn("\n".join(unsure), UnsureTitles, stacklevel=2)
+
+    search = Search(model, user=user, data=data, **vars(steering))
+    search.tell(ratings)
     page = search.ask(n)
     why = reasons(search, page.item_id)
-    return page.assign(
-        tags=[", ".join(tags) for tags in why.tags],
-        because=["; ".join(titles) for titles in why.because],
+    page["tags"] = [", ".join(tags) for tags in why.tags]
+    page["because"] = ["; ".join(titles) for titles in why.because]
+    page["popular"] = why.popular.to_numpy(bool)
+    page.attrs["notes"] = notes
+    return page
+
+
+def _rated(
+    data: Dataset, like: list[str], dislike: list[str], history: str | Path | None
+) -> tuple[list[tuple[Match, float]], list[str]]:
+    """Each title's match and rating, the later ones going first; and what to tell the person."""
+    rows, notes = pd.DataFrame(), []
+    if history is not None:
+        rows, said = read_history(history, data)
+        notes.append(said)
+    if not (like or dislike or len(rows)):
+        return [], notes
+    titles, (lowest, top) = Titles(data), data.scale
+    listed = [(titles.match_listed(row.title, row.year), row.rating) for row in rows.itertuples()]
+    likes, dislikes = list(map(titles.match, like)), list(map(titles.match, dislike))
+    notes += [str(m) for m, _ in listed if len(listed) <= MOST_CONFIRMED or not m.is_sure]
+    if listed:
+        found = sum(match.item is not None for match, _ in listed)
+        notes.append(f"Found in {data.name}: {found:,} of those {len(listed):,}.")
+    notes += map(str, likes + dislikes)
+    for match in likes:
+        if match.item is not None and match.item in [other.item for other in dislikes]:
+            raise AtrbmError(f"{match.title!r} is both liked and disliked")
+    return listed + [(match, top) for match in likes] + [
+        (match, lowest) for match in dislikes
+    ], notes
+
+
+def _texts(titles: Sequence[str] | None) -> list[str]:
+    return (
+        [titles]
+        if isinstance(titles, str)
+        else []
+        if titles is None
+        else list(map(as_text, titles))
     )
-
-
-def profile(search: Search) -> pd.Series:
-    """The person's taste for each tag, fondest first; the name says in what unit.
-
-    `hybrid` gives its own weights. For any other model it is the share of the liked items that
-    have the tag, which is all that the paper's models are told.
-    """
-    model, data, query = search.model, search.data, search.query()
-    if isinstance(model, Hybrid):
-        values, unit = model.profile(query), "stars that a tag adds"
-    else:
-        liked = query.items[model.likes(query.ratings)]
-        values = data.tag_matrix[liked].sum(axis=0) / max(len(liked), 1)
-        unit = "share of your liked items with the tag"
-    return pd.Series(values, data.tag_names, name=unit).sort_values(ascending=False, kind="stable")
-
-
-def reasons(search: Search, items: Sequence[str]) -> pd.DataFrame:
-    """For each item, its `tags` that the person favours, and `because`: the nearest liked titles.
-
-    `hybrid` measures nearness as its surrogate does; for any other model it is shared tags.
-    """
-    model, data, query = search.model, search.data, search.query()
-    rows, liked = data.items.index.get_indexer(items), query.items[model.likes(query.ratings)]
-    if isinstance(model, Hybrid):
-        nearness = model.similarity(rows, liked)
-    else:
-        tags = features.tags(data)
-        nearness = (tags[rows] @ tags[liked].T).toarray()
-    taste = profile(search)
-    favoured = taste.index[taste > 0].tolist()
-
-    def nearest(near: np.ndarray) -> list[str]:
-        best = np.argsort(-near, kind="stable")[:MOST_ITEMS]
-        return labels(data, liked[best[near[best] > 0]])
-
-    why = [
-        ([tag for tag in favoured if tag in own][:MOST_TAGS], nearest(near))
-        for own, near in zip(data.items.tags.iloc[rows], nearness, strict=True)
-    ]
-    return pd.DataFrame(why, list(items), ["tags", "because"])

@@ -10,12 +10,13 @@ import pandas as pd
 from atrbm import files, keys
 from atrbm.data import Dataset
 from atrbm.data.ids import as_id
-from atrbm.errors import AtrbmError
+from atrbm.errors import AtrbmError, Occupied
 from atrbm.models.interface import Model, Query, check_fitted
-from atrbm.models.registry import make_model
+from atrbm.models.registry import label, make_model
 from atrbm.parameters import checked
 from atrbm.search import saved
 from atrbm.search.saved import Asked, Told
+from atrbm.search.steering import Steering
 
 
 class Search:
@@ -28,6 +29,9 @@ class Search:
         seed: 0. It breaks ties and drives sampling.
         user: a user of the data, whose ratings are then the default history.
         data: a `Dataset` to fit the model to first.
+        shortlist: ids. It filters too, and asks which of these the person would rate highest.
+        only, without: tags. An item needs one of the first, if given, and none of the second.
+        novelty: from 0, the default, to 1, where `hybrid` shows far less known items.
 
     The state is the log of pages and answers. What a model remembers between pages is rebuilt by
     replaying that log, so undoing, resuming and changing the model are exact.
@@ -42,6 +46,10 @@ class Search:
         user: str | None = None,
         *,
         data: Dataset | None = None,
+        shortlist: Iterable[str] | None = None,
+        only: Iterable[str] = (),
+        without: Iterable[str] = (),
+        novelty: float = 0.0,
     ):
         self.seed, self.user = checked("seed", seed, int), None if user is None else as_id(user)
         if data is not None:
@@ -57,12 +65,16 @@ class Search:
             history = dict(zip(own.item_id, own.rating, strict=True))
         self._start = self._checked(history)
 
-        if isinstance(candidates, str) or not isinstance(candidates, Iterable | None):
-            raise AtrbmError(f"candidates must be a list of item ids, not {candidates!r}")
-        self._candidates = None if candidates is None else sorted(set(map(as_id, candidates)))
-        listed = self._candidates
-        pool = np.arange(len(data.items)) if listed is None else self._rows(listed)
+        self.candidates, self.shortlist = (
+            _ids(candidates, "candidates"),
+            _ids(shortlist, "shortlist"),
+        )
+        pool = np.arange(len(data.items))
+        for listed in (self.candidates, self.shortlist):
+            pool = pool if listed is None else np.intersect1d(pool, self._rows(listed))
         self._pool = pool[np.argsort(keys.lottery(self._key, data.item_hashes[pool]))]
+        self._steering = Steering()
+        self.steer(only=only, without=without, novelty=novelty)
 
         self._log: list[Asked | Told] = []
         self._memories: list[Any] = [None]  # the model's memory after 0, 1, … pages
@@ -78,7 +90,40 @@ class Search:
         model = _searching(model)
         if not model.data.items.index.equals(self.data.items.index):
             raise AtrbmError("the new model was fitted to other items than this search")
+        _check_novelty(model, self.novelty)
         self._model, self._memories = model, [None]
+
+    @property
+    def only(self) -> list[str]:
+        """The tags of which an item needs one; none if any item will do."""
+        return list(self._steering.only)
+
+    @property
+    def without(self) -> list[str]:
+        """The tags that keep an item out."""
+        return list(self._steering.without)
+
+    @property
+    def novelty(self) -> float:
+        """From 0 to 1."""
+        return self._steering.novelty
+
+    def steer(
+        self,
+        *,
+        only: Iterable[str] | None = None,
+        without: Iterable[str] | None = None,
+        novelty: float | None = None,
+    ) -> None:
+        """Change `only`, `without` or `novelty` from the next page on. What is not given stays."""
+        steering = Steering.of(
+            self.data,
+            self.only if only is None else only,
+            self.without if without is None else without,
+            self.novelty if novelty is None else novelty,
+        )
+        _check_novelty(self._model, steering.novelty)
+        self._steering = steering
 
     @property
     def history(self) -> dict[str, float]:
@@ -98,7 +143,7 @@ class Search:
     @property
     def remaining(self) -> int:
         """How many items can still be shown."""
-        return len(self._query(self._log).candidates)
+        return len(self._query(self._log, self._steering).candidates)
 
     @property
     def answered(self) -> bool:
@@ -111,10 +156,16 @@ class Search:
         pages = _pages(self._log)
         return self._frame(pages[-1].scores if pages else {})
 
+    @property
+    def page_model(self) -> str | None:
+        """The class of the model that made the latest page; None before the first."""
+        pages = _pages(self._log)
+        return pages[-1].model if pages else None
+
     def query(self, n: int = 10) -> Query:
         """What the model would be asked for the next page, of `n` items."""
         self._replay()
-        return self._query(self._log, n, self._memories[-1])
+        return self._query(self._log, self._steering, n, self._memories[-1])
 
     def ask(self, n: int = 10) -> pd.DataFrame:
         """The next `n` items: item_id, title and score, best first. Empty once the pool is."""
@@ -127,13 +178,33 @@ class Search:
         best = ranking.top(query.count)
         items = self.data.items.index[query.candidates[best]]
         scores = dict(zip(items, ranking.scores[best].tolist(), strict=True))
-        self._log.append(Asked(int(n), scores))
+        self._log.append(Asked(int(n), scores, type(self._model).__name__, self._steering))
         self._memories.append(ranking.memory)
         return self._frame(scores)
 
     def tell(self, ratings: Mapping[str, float]) -> None:
         """Give `ratings` by item id, of items shown or not. A second rating replaces the first."""
         self._log.append(Told(self._checked(ratings)))
+
+    def forget(self, item: str) -> None:
+        """Remove every rating of this `item`, as if it had never been told."""
+        item = as_id(item)
+        if item not in self.history:
+            raise AtrbmError(f"item {item!r} has no rating to remove")
+
+        def others(ratings: dict[str, float]) -> dict[str, float]:
+            return {other: rating for other, rating in ratings.items() if other != item}
+
+        self._start, self._memories = others(self._start), [None]
+        self._log = [Told(others(e.ratings)) if isinstance(e, Told) else e for e in self._log]
+
+    def back(self) -> None:
+        """Take back the latest page, and keep every rating."""
+        pages = [at for at, event in enumerate(self._log) if isinstance(event, Asked)]
+        if not pages:
+            raise AtrbmError("there is no page to take back")
+        del self._log[pages[-1]]
+        del self._memories[self.rounds + 1 :]
 
     def undo(self) -> dict[str, float]:
         """Take back the latest page and the answer that led to it; returns that answer.
@@ -158,16 +229,18 @@ class Search:
         titles = dict(zip(items, self._titles(items), strict=True))
         text = saved.Saved(
             self.data.name, type(self._model).__name__, self.seed, self.user,
-            self._candidates, self._start, self._log, titles,
+            self.candidates, self.shortlist, self._steering, self._start, self._log, titles,
         ).to_json()  # fmt: skip
         try:
             file = Path(path).expanduser().resolve()
             if file.exists() and not overwrite and file.read_bytes() != self._written.get(file):
-                raise FileExistsError
+                raise Occupied(
+                    f"cannot save to {path}: it holds something else; choose another name, or pass "
+                    "overwrite=True"
+                )
             files.write_text(file, text)
         except OSError as error:
-            reason = error.strerror or "it holds something else; choose another name or overwrite"
-            raise AtrbmError(f"cannot save to {path}: {reason}") from None
+            raise AtrbmError(f"cannot save to {path}: {error.strerror or error}") from None
         self._written[file] = text.encode()
 
     @classmethod
@@ -175,9 +248,10 @@ class Search:
         """Resume the search saved at `path`, with a fitted `model` that may differ from its own."""
         _searching(model)
         file = Path(path).expanduser()
-        state = saved.read(file)
+        state = saved.read(file, len(model.data.items))
         try:
-            search = cls(model, state.history, state.candidates, state.seed, state.user)
+            arguments = (state.history, state.candidates, state.seed, state.user)
+            search = cls(model, *arguments, shortlist=state.shortlist, **vars(state.steering))
             for event in state.log:
                 if isinstance(event, Told):
                     search._checked(event.ratings)
@@ -198,14 +272,17 @@ class Search:
         """Bring the model's memory up to the latest page."""
         pages = [(at, event) for at, event in enumerate(self._log) if isinstance(event, Asked)]
         for at, page in pages[len(self._memories) - 1 :]:
-            query = self._query(self._log[:at], page.count, self._memories[-1])
+            query = self._query(self._log[:at], page.steering, page.count, self._memories[-1])
             self._memories.append(self._model.rank([query])[0].memory)
 
-    def _query(self, log: list[Asked | Told], count: int = 10, memory: Any = None) -> Query:
+    def _query(
+        self, log: list[Asked | Told], steering: Steering, count: int = 10, memory: Any = None
+    ) -> Query:
         history, pages = self._history(log), _pages(log)
         items = self._rows(history)
-        free = np.ones(len(self.data.items), bool)
-        free[items] = free[self._rows(item for page in pages for item in page.scores)] = False
+        shown = self._rows(item for page in pages for item in page.scores)
+        free = steering.allows(self.data)
+        free[items] = free[shown] = False
         # New ratings date from the end of the data: the clock would make a search unrepeatable.
         times = np.array([self._times.get(item, self._now) for item in history], float)
         return Query(
@@ -218,6 +295,9 @@ class Search:
             count=min(count, len(self._pool)),
             step=len(pages),
             memory=memory,
+            shown=shown,
+            shortlist=self.shortlist is not None,
+            novelty=steering.novelty if self._model.has_novelty else 0.0,
         )
 
     def _history(self, log: list[Asked | Told]) -> dict[str, float]:
@@ -272,6 +352,17 @@ class Search:
 
 def _pages(log: list[Asked | Told]) -> list[Asked]:
     return [event for event in log if isinstance(event, Asked)]
+
+
+def _ids(items: Iterable[str] | None, name: str) -> list[str] | None:
+    if isinstance(items, str) or not isinstance(items, Iterable | None):
+        raise AtrbmError(f"{name} must be a list of item ids, not {items!r}")
+    return None if items is None else sorted(set(map(as_id, items)))
+
+
+def _check_novelty(model: Model, novelty: float) -> None:
+    if novelty and not model.has_novelty:
+        raise AtrbmError(f"{label(model)} cannot honour a novelty above 0; hybrid can")
 
 
 def _searching(model: Model) -> Model:

@@ -36,6 +36,7 @@ SPELLINGS = {
     "title": ["title", "name (item|product|movie|book)(name|title)"],
     "tags": ["tags tag", "genres genre categories category keywords labels class"],
     "description": ["description"],
+    "year": ["originalpublicationyear", "year releaseyear", "yearpublished publicationyear"],
 }
 
 

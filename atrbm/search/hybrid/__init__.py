@@ -4,13 +4,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
-from scipy import sparse
 
 from atrbm.data import Dataset
-from atrbm.models.interface import Model, Query, Ranking
+from atrbm.errors import unknown
+from atrbm.models.interface import Model, Query, Ranking, check_fitted
 from atrbm.search.hybrid import features
 from atrbm.search.hybrid.reach import Reach
-from atrbm.search.hybrid.taste import Opinion, Taste
+from atrbm.search.hybrid.taste import Taste
+from atrbm.search.hybrid.wishes import Wishes
+from atrbm.search.likeness import likeness_of
 
 # Prior variances of a person's weights, for each block of features.
 TASTE = {
@@ -19,92 +21,103 @@ TASTE = {
 }  # fmt: skip
 REACH = {"offset": 3.0, "tags": 0.7, "years": 0.7, "sittings": 1.5}
 
-# The weight of each signal over a catalogue, fitted by benchmarks/tune_hybrid.py.
-WEIGHTS = {
-    "liking": 0.68, "fame": -0.06, "fame at first": 1.16, "neighbours": 0.68, "ease": 0.47,
-    "skips": -0.44, "recent": 0.44, "passed over": -3.9, "recognised": 4.2,
+# The weight of each signal. benchmarks/tune_hybrid.py fits the first group to recorded users.
+FITTED = {
+    "liking": 0.6, "fame": 0.79, "fame, fading": -0.24, "neighbours": 0.57, "ease": 0.34,
+    "against": -0.47, "fans": 0.49, "period": 0.26, "recent": 0.53, "passed over": -3.7,
+    "recognised": 4.0,
 }  # fmt: skip
-TOP = 200  # a signal's unit is its mean over this many of its best candidates
+# Recorded users rate what they have seen, and ask for nothing. So these are set by what a person
+# who names a few titles would expect.
+CHOSEN = {"tag": 1.0, "series": 2.0, "disliked series": -6.0}
+TOP = 200  # a signal's unit is its mean over this many of its best items
+FADED = 50  # ratings. The weights were fitted on histories of up to about this length.
+RARER = 8  # at a novelty of 1, items are to have so many times fewer ratings than they would
+TOO_FAMOUS = 8.0  # and lose so much of their score for each factor of e by which they have more
+TOO_FAMOUS_IN_STARS = 0.5  # on a shortlist: standard deviations lost for each factor of e
 
 
 class Hybrid(Model):
-    """A probability model proposes items that the person may know, and a surrogate ranks them.
+    """A probability model proposes items that the person may want, and a surrogate ranks them.
 
-    Over a catalogue the score estimates log P(known and liked), up to a constant. A pool of at
-    most half the catalogue is a shortlist that the person brought, and the score is the
-    predicted rating. The memory is the first pool: what has left it unrated was skipped.
+    The score estimates log P(known and liked), up to a constant. On a shortlist it is the predicted
+    rating. No item's score depends on which others are candidates.
     """
 
     stars = "own"
     seeded = False
-    weights: Mapping[str, float] = WEIGHTS
+    has_novelty = True
+    weights: Mapping[str, float] = FITTED | CHOSEN
     without: tuple[str, ...] = ()  # for ablation: blocks, signals, "dislikes", "answers"
 
     def learn(self, data: Dataset) -> None:
+        parts = [*dict.fromkeys([*self.weights, *TASTE, *REACH]), "dislikes", "answers"]
+        for name in set(self.without) - set(parts):
+            raise unknown("part of hybrid", name, parts)
         content = {"tags": features.tags(data), "years": features.years(data)}
         self.taste = Taste(data, content)
         self.reach = Reach(data, self.like_matrix(), content)
+        self.wishes, self.likeness = Wishes(data, content), likeness_of(data)
+        self.fame = np.log1p(self.reach.counts)
+        self.has_dislikes = (data.stars < data.liked).any()
 
     def rank(self, queries: Sequence[Query]) -> list[Ranking]:
-        return [self._answer(query) for query in queries]
+        check_fitted(self)
+        return [self._answer(self._ablated(query)) for query in queries]
 
     def score(self, query: Query) -> np.ndarray:
-        return self._answer(query).scores
+        return self.rank([query])[0].scores
 
     def signals(self, query: Query, stars: np.ndarray | None = None) -> dict[str, np.ndarray]:
-        """The terms of the score over a catalogue, unweighted, for each candidate."""
-        if stars is None:
-            stars = self.taste.stars(self._opinion(query), query.candidates)
-        reach, pool = self.reach, query.candidates
-        shown = self._shown(query)
-        known = np.isin(shown, query.items)
-        start = query.items[~np.isin(query.items, shown)]
+        """The terms of the score, unweighted, for every item of the catalogue."""
+        reach, items, shown, user = self.reach, query.items, query.shown, self._user(query)
+        stars = self._stars(query, np.arange(len(self.fame))) if stars is None else stars
+        opinions = self.data.opinions(query.ratings)
+        for_it, against_it = opinions.clip(min=0), -opinions.clip(max=0)
+        is_known = np.isin(shown, items)
+        skipped, start = shown[~is_known], items[~np.isin(items, shown)]
         recency = np.exp(-4 * np.arange(len(start))[::-1] / max(len(start), 1))
-        fame = np.log1p(reach.counts[pool])
-        ease = reach.ease(query.items[self.likes(query.ratings)])[pool]
+        ease = reach.ease(items, self.likes(query.ratings))
+        against = reach.ease(items, against_it) + reach.ease(skipped, np.ones(len(skipped)))
         return {
             "liking": self.taste.log_chance(stars),
-            "fame": fame,
-            "fame at first": fame / (1 + 3 * len(query.items)),
-            "neighbours": _log(reach.neighbours(query.items, self._user(query))[pool], 0.1),
-            "ease": _log(ease, 0.3),
-            "skips": np.arcsinh(reach.ease(shown[~known])[pool] / (_level(ease) + 0.02)),
-            "recent": _log(reach.same_sitting(start, recency)[pool], 0.5),
-            "passed over": reach.same_sitting(start, np.ones(len(start)))[pool] / (len(start) + 10),
-            "recognised": reach.recognised(shown, known, self._kept(REACH))[pool],
+            "fame": self.fame,
+            "fame, fading": self.fame * np.log1p(min(len(items), FADED)),
+            "neighbours": _log(reach.neighbours(items, user), items, 0.1),
+            "ease": _log(ease, items, 0.3),
+            "against": np.arcsinh(against / (_level(ease, items) + 0.02)),
+            "fans": _log(self.likeness.shared_fans(items, for_it, user), items, 0.3),
+            "period": self.wishes.by_period(items),
+            "recent": _log(reach.same_sitting(start, recency), items, 0.5),
+            "passed over": reach.same_sitting(start, np.ones(len(start))) / (len(start) + 10),
+            "recognised": reach.recognised(shown, is_known, self._kept(REACH)),
+            # The longer the history, the better the signals above know the person.
+            "tag": self.wishes.by_tag(items, opinions, shown) / (1 + len(items) / 20),
+            "series": self.likeness.series(items, for_it) / (1 + len(items) / 10),
+            "disliked series": self.likeness.series(items, against_it),
         }
 
-    def profile(self, query: Query) -> np.ndarray:
-        """For each tag, the stars that the person adds to an item with that tag alone."""
-        weights = self._opinion(query).weights[self.taste.features.columns["tags"]]
-        return self.taste.deviation * weights
-
-    def similarity(self, items: np.ndarray, others: np.ndarray) -> np.ndarray:
-        """Items × others: how far the surrogate carries a rating from one to the other."""
-        known = self.taste.features
-        prior = sparse.diags_array(known.prior(self._kept(TASTE)))
-        return (known.matrix[items] @ prior @ known.matrix[others].T).toarray()
-
     def _answer(self, query: Query) -> Ranking:
-        first_pool = query.candidates if query.memory is None else query.memory
-        query = self._ablated(query)
-        scores = stars = self.taste.stars(self._opinion(query), query.candidates)
-        if len(first_pool) > (len(self.data.items) - len(query.items)) / 2 and len(stars):
-            signals = self.signals(query, stars)
-            scores = np.zeros(len(stars))
-            for name, weight in self._kept(self.weights).items():
-                scores += weight * signals[name]
-        return Ranking(scores, stars.clip(*self.data.scale), first_pool)
+        pool = query.candidates
+        if query.shortlist and self.has_dislikes:  # likes alone predict the same rating for all
+            stars = self._stars(query, pool)
+            cost = query.novelty * TOO_FAMOUS_IN_STARS * self.taste.deviation
+            return Ranking(stars - cost * self.fame[pool], stars.clip(*self.data.scale))
+        stars = self._stars(query, np.arange(len(self.fame)))
+        signals, scores = self.signals(query, stars), np.zeros(len(stars))
+        for name, weight in self._kept(self.weights).items():
+            scores += weight * signals[name]
+        if query.novelty:
+            unrated = scores.copy()
+            unrated[query.items] = -np.inf
+            best = Ranking(unrated).top(20)
+            ceiling = self.fame[best].sum() / max(len(best), 1) - query.novelty * np.log(RARER)
+            scores -= query.novelty * TOO_FAMOUS * (self.fame - max(ceiling, np.log(2))).clip(0)
+        return Ranking(scores[pool], stars[pool].clip(*self.data.scale))
 
-    def _opinion(self, query: Query) -> Opinion:
-        return self.taste.fit(query.items, query.ratings, self._user(query), self._kept(TASTE))
-
-    def _shown(self, query: Query) -> np.ndarray:
-        gone = np.zeros(len(self.data.items), bool)
-        if query.memory is not None:
-            gone[query.memory] = True
-            gone[query.candidates] = False
-        return np.flatnonzero(gone)
+    def _stars(self, query: Query, items: np.ndarray) -> np.ndarray:
+        opinion = self.taste.fit(query.items, query.ratings, self._user(query), self._kept(TASTE))
+        return self.taste.stars(opinion, items)
 
     def _user(self, query: Query) -> int:
         users = self.data.users
@@ -118,17 +131,19 @@ class Hybrid(Model):
         if "dislikes" in self.without:
             keep &= self.likes(query.ratings)
         if "answers" in self.without:
-            keep &= ~np.isin(query.items, self._shown(query))
-            query = replace(query, memory=None)
+            keep &= ~np.isin(query.items, query.shown)
+            query = replace(query, shown=query.shown[:0])
         return replace(query, items=query.items[keep], ratings=query.ratings[keep])
 
 
-def _level(values: np.ndarray) -> float:
-    """The mean of the TOP largest values, with 0 for any that are not positive."""
-    best = values[values > 0]
+def _level(values: np.ndarray, rated: np.ndarray) -> float:
+    """The mean of the TOP largest values of unrated items, with 0 for any that are not positive."""
+    counts = values > 0
+    counts[rated] = False
+    best = values[counts]
     return (np.partition(best, -TOP)[-TOP:] if len(best) > TOP else best).sum() / TOP
 
 
-def _log(values: np.ndarray, floor: float) -> np.ndarray:
+def _log(values: np.ndarray, rated: np.ndarray, floor: float) -> np.ndarray:
     """The log of a signal in units of its best values, so that any history is on one scale."""
-    return np.log(values.clip(0) / (_level(values) or 1) + floor)
+    return np.log(values.clip(0) / (_level(values, rated) or 1) + floor)

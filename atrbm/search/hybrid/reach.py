@@ -52,11 +52,12 @@ class Reach:
         weights[near] = weights[near] ** SHARPNESS * self.damping[near]
         return self.raters.times(weights)
 
-    def ease(self, items: np.ndarray) -> np.ndarray:
-        """EASE on likes."""
-        places = self.place[items]
+    def ease(self, items: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """EASE on likes, as for a person who likes each of `items` so much."""
+        counted = (self.place[items] >= 0) & (weights != 0)
+        rows = self.weights[self.place[items[counted]]]
         scores = np.zeros(len(self.place))
-        scores[self.head] = self.weights[places[places >= 0]].sum(axis=0)
+        scores[self.head] = weights[counted].astype("f4") @ rows
         return scores
 
     def same_sitting(self, items: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -18,9 +18,11 @@ from atrbm.keys import derive
 from atrbm.models.registry import as_model, labelled, tuned
 from atrbm.models.splits import Protocol
 from atrbm.models.tuning import setting_names, trial_table
+from atrbm.studies.closed_loop import fans
 from atrbm.studies.closed_loop.people import ROUNDS, Arm, Rounds
 
-FOLDS, POOLS, STARTS = 5, ("shortlist", "catalogue"), ("history", "nothing")
+FOLDS, POOLS = 5, ("shortlist", "catalogue", "long tail", "fans")
+MAIN_POOLS = POOLS[:2]  # these are also run from no history, and with an RBM added
 HEAVY, ENOUGH_HEAVY = 200, 100  # with this many ratings, and this many such users, pages hold ten
 MOST_SCORED, MOST_TUNING, FEWEST_TUNING = 200, 100, 30
 
@@ -41,9 +43,9 @@ PEERS = {
 }
 ALGORITHMS = ("Random", "Popularity", "AtRBM", "AtRBMIEDA", "CollaborativeRBM", *PEERS, "hybrid")
 RBMS, RBM_WEIGHTS = ("AtRBM", "CollaborativeRBM"), (0.03, 0.1, 0.3)
-# What is left out of hybrid: on both pools, and from the probability model of a catalogue.
+# What is left out of hybrid: on every pool, and from the probability model of a catalogue.
 PARTS = {
-    "tags and years": ("tags", "years"),
+    "tags and years in the ridges": ("tags", "years"),
     "audience and opinions": ("audience", "opinions"),
     "dislikes": ("dislikes",),
     "answers": ("answers",),
@@ -51,9 +53,12 @@ PARTS = {
 CATALOGUE_PARTS = {
     "surrogate": ("liking",),
     "neighbours": ("neighbours",),
-    "EASE": ("ease", "skips"),
+    "EASE": ("ease", "against"),
+    "shared fans": ("fans",),
+    "period": ("period",),
     "sittings": ("sittings", "recent", "passed over"),
-    "known or skipped": ("recognised", "skips"),
+    "known or skipped": ("recognised",),
+    "the tag and series": ("tag", "series", "disliked series"),
 }
 
 
@@ -77,8 +82,9 @@ class ClosedLoop:
 
     @property
     def pools(self) -> Sequence[str]:
-        """A shortlist of clicks would hold nothing but liked items."""
-        return ["catalogue"] if self.data.kind == "clicks" else POOLS
+        """A shortlist of clicks would hold nothing but liked items, and fans need tags."""
+        unfit = {"shortlist": self.data.kind == "clicks", "fans": not fans.tags_of(self.data)}
+        return [pool for pool in POOLS if not unfit.get(pool)]
 
     @cached_property
     def counts(self) -> pd.Series:
@@ -117,6 +123,8 @@ class ClosedLoop:
         """What a reader of the results must know."""
         who = f"{sum(map(len, self.folds))} users, {ROUNDS} rounds of {self.page}"
         notes = [f"{who}; tuned on {len(self.groups[1])} other users."]
+        if tags := fans.tags_of(self.data):
+            notes.append(f"Fans of {', '.join(tags)}.")
         if self.data.kind != "stars":
             notes.append(f"Liked means {LIKED_MEANS[self.data.kind]}.")
         notes += self.data.caveats() + self.experiment.not_run(self._asked)
@@ -137,6 +145,7 @@ class ClosedLoop:
             arms = [
                 Arm(f"with {name}", hybrid, pool, plus=rbm, weight=weight)
                 for pool, weight in product(self.pools, RBM_WEIGHTS)
+                if pool in MAIN_POOLS
             ]
             groups.append(arms)
             trials += [(f"weight={arm.weight}", arm) for arm in arms]
@@ -159,9 +168,11 @@ class ClosedLoop:
         groups: dict[str, list[Arm]] = {}
         for name, model in {**self._rows, "Oracle": None}.items():
             arms = [chosen.get((name, pool), Arm(name, model, pool)) for pool in self.pools]
-            groups[name] = [replace(arm, start=start) for arm, start in product(arms, STARTS)]
+            cold = [replace(arm, start="nothing") for arm in arms if arm.pool in MAIN_POOLS]
+            groups[name] = arms + cold
         hybrid = self._rows["hybrid"]
-        for parts, pools in ((PARTS, self.pools), (CATALOGUE_PARTS, ["catalogue"])):
+        open_pools = [pool for pool in self.pools if pool != "shortlist"]
+        for parts, pools in ((PARTS, self.pools), (CATALOGUE_PARTS, open_pools)):
             for (part, without), pool in product(parts.items(), pools):
                 groups["hybrid"].append(Arm(f"without {part}", hybrid, pool, without=without))
         for arm in chosen.values():
@@ -232,10 +243,14 @@ def against_hybrid(scores: pd.DataFrame) -> pd.DataFrame:
         for name, liked in means.items():
             row = {"dataset": dataset, "algorithm": name, "pool": pool, "start": start}
             row |= {"liked": liked, **paired(shares[name] - shares["hybrid"])._asdict()}
+            if pool == "fans":
+                tags = shares.index.str.rpartition(" #").get_level_values(0)
+                row["least"] = shares[name].groupby(tags).mean().min()
             row["best_peer"] = name == best_peer
             row["variant"] = name.startswith(("with ", "without "))
             rows.append(row)
     table = pd.DataFrame(rows)
+    table["least"] = table.get("least", np.nan)
     others = table[table.algorithm != "hybrid"]
     families = others.groupby(["dataset", "start", "pool", "variant"]).ngroup()
     table = table.join(judged(others, families)[["p_holm", "verdict"]])

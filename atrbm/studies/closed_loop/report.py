@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
 from atrbm.report import style, words
-from atrbm.report.forest import forest
+from atrbm.report.forest import data_legend, forest
 from atrbm.report.tables import Bold, Section, Table
+from atrbm.studies.closed_loop.experiment import MAIN_POOLS, POOLS
 
 TITLES = {
     "history": "Closed-loop search: share of the shown items that the user liked",
@@ -17,28 +17,32 @@ TITLES = {
     "ablation": "Ablation of hybrid (ours): without one part, or with an RBM added",
 }
 OURS = {"hybrid": "hybrid (ours)", "CollaborativeRBM": "CollaborativeRBM (ours)"}
-POOLS = ["shortlist", "catalogue"]
 
 
 def table(summary: pd.DataFrame, kind: str, notes: Sequence[str] = ()) -> Table:
-    """One of the tables in `TITLES`."""
-    rows: list = []
-    for dataset, part in _part(summary, kind).groupby("dataset", sort=False):
-        rows.append(Section(f"{dataset} ({words.origin(dataset)}), {part.users.max()} users"))
-        cells = {(row.algorithm, row.pool): _cells(row) for row in part.itertuples()}
+    """One of the tables in `TITLES`: a row for each algorithm, and a column for each pool."""
+    shown, rows = _part(summary, kind), list[Any]()
+    pools = [pool for pool in POOLS if pool in set(shown.pool)]
+    for dataset, part in shown.groupby("dataset", sort=False):
+        users = part.users[part.pool == "catalogue"].max()
+        rows.append(Section(f"{dataset} ({words.origin(dataset)}), {users} users"))
+        cells = {(row.algorithm, row.pool): _cell(row) for row in part.itertuples()}
         for name in part[part.pool == "catalogue"].algorithm:
-            both = [cell for pool in POOLS for cell in cells.get((name, pool), ["–", "–"])]
-            rows.append([OURS.get(name, name), *both])
-    header = ["algorithm", *["liked", "minus hybrid [95%]"] * 2]
-    legend = (
-        "hybrid is not the paper's model. Intervals are paired by user. * Differs from hybrid "
-        "(Wilcoxon over users, Holm, 0.05)."
-    )
+            rows.append([OURS.get(name, name), *(cells.get((name, pool), "–") for pool in pools)])
+        behind = {row.pool: words.interval(row, 3) for row in part[part.best_peer].itertuples()}
+        if behind:
+            rows.append(["† minus hybrid [95%]", *(behind.get(pool, "–") for pool in pools)])
+    legend = ["hybrid is not the paper's model. * Differs from it (paired, Wilcoxon, Holm, 0.05)."]
     if kind != "ablation":
-        legend += " Oracle knows the ratings."
-    if kind != "ablation" and summary.best_peer.any():
-        legend += " † marks the best peer."
-    return Table(TITLES[kind], header, rows, [legend, *notes], ["", *np.repeat(POOLS, 2)])
+        legend.append("Oracle knows the ratings.")
+    if shown.best_peer.any():
+        legend.append("† marks the best peer.")
+    if "fans" in pools:
+        legend.append(
+            "Fans are made up: each names four items with one tag, and the share is that of their "
+            "first ten suggestions with the tag; in brackets, for the tag that fares worst."
+        )
+    return Table(TITLES[kind], ["algorithm", *pools], rows, [" ".join(legend), *notes])
 
 
 def curves(rounds: pd.DataFrame, start: str) -> Figure:
@@ -47,7 +51,7 @@ def curves(rounds: pd.DataFrame, start: str) -> Figure:
     datasets = shown.dataset.unique()
     figure, axes = style.subplots(len(datasets), 2, 0.9 + 2.4 * len(datasets), squeeze=False)
     for dataset, row in zip(datasets, axes, strict=True):
-        for pool, ax in zip(POOLS, row, strict=True):
+        for pool, ax in zip(MAIN_POOLS, row, strict=True):
             part = shown[(shown.dataset == dataset) & (shown.pool == pool)]
             ax.set_visible(len(part) > 0)  # clicks have no shortlist
             for name, line in part.groupby("algorithm", sort=False):
@@ -69,20 +73,17 @@ def curves(rounds: pd.DataFrame, start: str) -> Figure:
 def ablation(summary: pd.DataFrame) -> Figure:
     """Each variant's paired difference from hybrid."""
     variants = summary[summary.variant]
-    datasets = variants.dataset.unique()
-    names = variants.groupby("algorithm").effect.mean().sort_values(ascending=False).index.tolist()
-    size = 0.5 + 2.6 * len(datasets)
-    figure, axes = style.subplots(len(datasets), 2, size, squeeze=False, sharex="col", sharey=True)
-    for dataset, row in zip(datasets, axes, strict=True):
-        for pool, ax in zip(POOLS, row, strict=True):
-            part = variants[(variants.dataset == dataset) & (variants.pool == pool)]
-            ax.set_visible(len(part) > 0)
-            ax.tick_params(labelleft=ax is row[0] or not row[0].get_visible())
-            forest(ax, part.assign(label=part.algorithm), names)
-            ax.locator_params("x", nbins=5)
-            ax.tick_params(labelbottom=True)
-            ax.set(title=f"{dataset}, {pool}", xlabel="measured change in share, 95%")
-    style.headline(figure, TITLES["ablation"])
+    pools = [pool for pool in POOLS if pool in set(variants.pool)]
+    on_catalogue = variants[variants.pool == "catalogue"].groupby("algorithm").effect.mean()
+    names = on_catalogue.sort_values(ascending=False).index.tolist()
+    figure, axes = style.subplots(1, len(pools), 4.2, squeeze=False, sharey=True)
+    for pool, ax in zip(pools, axes[0], strict=True):
+        part = variants[variants.pool == pool]
+        forest(ax, part.assign(label=part.algorithm), names, variants.dataset.unique())
+        ax.locator_params("x", nbins=2)
+        ax.set_title(pool)
+    data_legend(figure, axes[0, 0])
+    style.headline(figure, f"{TITLES['ablation']}. The measured change in the share, 95%")
     return figure
 
 
@@ -96,6 +97,8 @@ def findings(summary: pd.DataFrame, with_rbms: bool = False) -> list[str]:
         text = (
             f"Searching the {pool} of {dataset}, users like {ours:.1%} of what hybrid (ours) shows."
         )
+        if pool == "fans":
+            text = f"On {dataset}, {ours:.1%} of what hybrid (ours) shows a tag's fans has the tag."
         for row in part.itertuples():
             verdict = "not clearly different" if row.verdict == "undecided" else row.verdict
             if row.best_peer:
@@ -113,8 +116,8 @@ def _part(summary: pd.DataFrame, kind: str) -> pd.DataFrame:
     return rows[rows.variant | (rows.algorithm == "hybrid")]
 
 
-def _cells(row: Any) -> list[str]:
+def _cell(row: Any) -> str:
+    text = f"{row.liked:.2f} ({row.least:.2f})" if row.pool == "fans" else f"{row.liked:.3f}"
     if row.algorithm == "hybrid":
-        return [Bold(f"{row.liked:.3f}"), ""]
-    dagger, star = "†" if row.best_peer else "", "" if row.verdict == "undecided" else "*"
-    return [f"{row.liked:.3f}{dagger}", words.interval(row, 3) + star]
+        return Bold(text)
+    return text + ("†" if row.best_peer else "") + ("" if row.verdict == "undecided" else "*")
