@@ -5,28 +5,38 @@ conditional logit then learns which of each round's best candidates they liked.
 """
 
 import sys
+from itertools import product
 
 import numpy as np
 from scipy import optimize, special
 
 import atrbm
 from atrbm.experiments.experiment import Experiment
+from atrbm.models.splits import Cuts, Protocol
 from atrbm.search.hybrid import CHOSEN, FITTED, Hybrid
 from atrbm.studies.closed_loop.experiment import ClosedLoop
 from atrbm.studies.closed_loop.people import ROUNDS, Person, famous_items
 
-BEST, PAGE, RIDGE = 300, 7, 5.0
+BEST, PAGE, RIDGE = 150, 7, 5.0
+
+
+class LongerHistory(Protocol):
+    """The tuning users have fewer ratings than the scored ones, so they also start from 40%."""
+
+    def cuts(self, n: int) -> Cuts:
+        return Cuts(n * 40 // 100, [n * 40 // 100], n // 2)
 
 
 def rounds(loop: ClosedLoop):
     """For each round, the signals of its best candidates, and which of those were liked."""
     data, users = loop.data, loop.groups[1]
     famous = famous_items(data)
-    for fold in (users[::2], users[1::2]):
-        model = Hybrid().fit(loop.protocol.training_data(data, fold))
+    longer = LongerHistory("history", loop.protocol.settings)
+    for fold, protocol in product((users[::2], users[1::2]), (loop.protocol, longer)):
+        model = Hybrid().fit(protocol.training_data(data, fold))
         searches = [(user, pool, "history") for user in fold for pool in ("catalogue", "long tail")]
-        for user, pool, start in searches + [(user, "catalogue", "nothing") for user in fold[::2]]:
-            person = Person.of(data, loop.protocol, user, famous)
+        for user, pool, start in searches + [(user, "catalogue", "nothing") for user in fold[::4]]:
+            person = Person.of(data, protocol, user, famous)
             search = person.search(model, pool, start, seed=0)
             liked = data.items.index.isin(person.liked)
             for _ in range(ROUNDS):

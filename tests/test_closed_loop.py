@@ -12,7 +12,7 @@ from atrbm.experiments.experiment import Experiment
 from atrbm.studies.closed_loop import experiment as closed_loop
 from atrbm.studies.closed_loop import report
 from atrbm.studies.closed_loop.experiment import ClosedLoop, against_hybrid, mean_by
-from atrbm.studies.closed_loop.people import Arm, Person, Rounds
+from atrbm.studies.closed_loop.people import Arm, Person, Rounds, famous_items
 
 pytestmark = pytest.mark.slow
 
@@ -52,7 +52,11 @@ def test_models_see_only_the_history_and_the_answers_to_their_pages(loop):
     items, liked = data.item_codes[rows], data.ratings.rating.to_numpy()[rows] >= 4
     history = items[: len(items) // 5]
     outside = np.setdiff1d(np.arange(400), history)
-    for pool, candidates in (("shortlist", items[len(items) // 2 :]), ("catalogue", outside)):
+    head = data.items.index.get_indexer(list(famous_items(data)))
+    counts = np.bincount(data.item_codes, minlength=400)
+    assert len(head) == 80 and counts[head].min() >= np.delete(counts, head).max()
+    pools = {"shortlist": items[len(items) // 2 :], "catalogue": outside}
+    for pool, candidates in (pools | {"long tail": np.setdiff1d(outside, head)}).items():
         for start, known in (("history", history), ("nothing", [])):
             queries.clear()
             result = Rounds(data, loop.protocol, [user], 3, [Arm("Spy", Spy(), pool, start)]).run()
@@ -66,8 +70,9 @@ def test_models_see_only_the_history_and_the_answers_to_their_pages(loop):
 
 
 def test_the_oracle_shows_every_liked_item_first():
-    person = Person("u", {"a": 5}, dict.fromkeys("bcdefg", 5), list("efg"), set("abcdef"))
+    person = Person("u", {"a": 5}, dict.fromkeys("bcdefg", 5), list("efg"), {"b"}, set("abcdef"))
     assert person.best_possible("catalogue", 2) == [2, 2, 1, 0, 0]
+    assert person.best_possible("long tail", 2) == [2, 2, 0, 0, 0]
     assert person.best_possible("shortlist", 2) == [2, 0, 0, 0, 0]
 
 
@@ -109,7 +114,7 @@ def test_the_report_labels_hybrid_as_ours_and_the_data_as_simulated(scores):
         assert "hybrid (ours)" in text and "(simulated)" in text and "measured" not in text
     drawn = report.curves(mean_by(scores, "round"), "history").axes[0].lines
     assert [line.get_label() for line in drawn] == ["hybrid (ours)", "AtRBM", "EASE", "Random"]
-    assert len(report.ablation(summary).axes[0].get_yticklabels()) == 10
+    assert len(report.ablation(summary).axes[0].get_yticklabels()) == 12
     plt.close("all")
     assert "The best peer, EASE" in report.findings(summary)[0]
 

@@ -14,6 +14,8 @@ from atrbm.baselines.ease import ease
 from atrbm.data import simulate
 from atrbm.search.hybrid import features, reach
 from atrbm.search.hybrid.features import Features, posterior
+from atrbm.search.titles import Titles
+from atrbm.studies.closed_loop import fans
 
 
 @pytest.fixture(scope="module")
@@ -61,12 +63,13 @@ def test_near_years_look_alike():
     assert not years[4:].any()
 
 
-@pytest.mark.parametrize("size", [200, 500], ids=["shortlist", "catalogue"])
-def test_likes_pull_a_tag_up_and_dislikes_push_it_down(data, model, size):
+@pytest.mark.parametrize("pool", ["shortlist", "candidates"])
+def test_likes_pull_a_tag_up_and_dislikes_push_it_down(data, model, pool):
     tagged = having(data, "tag02")
 
     def share(rating):
-        search = Search(model, dict.fromkeys(tagged[:8], rating) | others, data.items.index[:size])
+        history = dict.fromkeys(tagged[:8], rating) | others
+        search = Search(model, history, **{pool: data.items.index[:200]})
         return search.ask(30).item_id.isin(tagged).mean()
 
     others = dict.fromkeys(data.items.index.difference(tagged)[:8], 3)
@@ -78,24 +81,88 @@ def test_skips_steer_away_over_a_catalogue(data, model):
     tagged = data.items.index.isin(having(data, "tag02"))
     skipped = query.candidates[tagged[query.candidates]][:10]
     rest = replace(query, candidates=query.candidates[~np.isin(query.candidates, skipped)])
-    change = model.score(replace(rest, memory=query.candidates)) - model.score(rest)
+    change = model.score(replace(rest, shown=skipped)) - model.score(rest)
     assert change[tagged[rest.candidates]].mean() < change[~tagged[rest.candidates]].mean() - 0.05
 
 
-def test_a_shortlist_tells_nothing_but_its_size(model):
-    query = Search(model, user="u1").query()
-    long, short = (
-        model.rank([replace(query, candidates=query.candidates[:n])])[0] for n in (90, 5)
+@pytest.mark.parametrize("seed", range(6))
+def test_a_filter_never_changes_the_order_of_what_remains(data, model, seed):
+    rng, ids = np.random.default_rng(seed), data.items.index.to_numpy(object)
+    history = {item: int(rng.integers(1, 6)) for item in rng.choice(ids, seed * 3)}
+    asked = {"novelty": seed % 2 / 2, "shortlist": ids[:300] if seed % 3 == 0 else None}
+    everything = Search(model, history, **asked).ask(500).item_id
+    pool, tags = rng.choice(ids, rng.integers(5, 400)), rng.choice(data.tag_names, 3, replace=False)
+    has = data.items.tags.map(set)
+    for limit, passing in [
+        ({"candidates": pool}, pool),
+        ({"only": tags[:2]}, ids[has.map(lambda own: bool(own & set(tags[:2])))]),
+        ({"without": [tags[2].upper()]}, ids[has.map(lambda own: tags[2] not in own)]),
+    ]:
+        filtered = Search(model, history, **asked, **limit).ask(500).item_id
+        assert list(filtered) == list(everything[everything.isin(passing)])
+
+
+def test_a_shortlist_of_any_size_is_ranked_by_predicted_stars(data, model):
+    query = Search(model, user="u1", shortlist=data.items.index).query()
+    (ranking,) = model.rank([query])
+    np.testing.assert_allclose(ranking.scores.clip(1, 5), ranking.stars)
+    np.testing.assert_allclose(
+        model.rank([replace(query, shortlist=False)])[0].stars, ranking.stars
     )
-    np.testing.assert_allclose(long.scores[:5], short.scores)
-    np.testing.assert_allclose(long.scores.clip(1, 5), long.stars)
-    np.testing.assert_allclose(model.rank([query])[0].stars[:90], long.stars)
+
+
+def test_the_chance_of_a_tag_is_bayes_rule():
+    items = pd.DataFrame({"item_id": list("abcd"), "tags": ["x", "x|y", "y", "y"]})
+    ratings = pd.DataFrame({"user_id": "u", "item_id": list("abcd"), "rating": [5, 5, 1, 3]})
+    wishes = atrbm.make_model("hybrid").fit(Dataset.from_frames(ratings, items)).wishes
+    # Half of the ratings are of x and three quarters of y. The person likes a and b.
+    x = 0.15 * (0.98 / 0.5 + 0.02) ** 2
+    y = 0.15 * 0.02 * (0.98 / 0.75 + 0.02)
+    found = wishes.chances(np.array([0, 1]), np.ones(2), np.zeros(0, int))
+    np.testing.assert_allclose(found, np.array([x, y]) / (x + y + 0.7))
+
+
+def test_fans_of_any_tag_are_shown_that_tag(data, model):
+    shares = [fan.share(model) for fan in fans.drawn(data, seed=1)]
+    assert len(shares) >= 10 and min(shares) >= 0.7
+
+
+def test_novelty_lowers_fame_step_by_step(data, model):
+    counts = data.ratings.item_id.value_counts().reindex(data.items.index, fill_value=0)
+    pages = [Search(model, {"i1": 5}, novelty=novelty).ask(20) for novelty in (0, 0.5, 1)]
+    usual, some, most = (counts[page.item_id].mean() for page in pages)
+    assert usual > 1.5 * some > 2.25 * most and usual > 3 * most
+
+
+@pytest.mark.slow
+@pytest.mark.real_data
+def test_it_follows_people_on_movielens():
+    data = atrbm.load("ml-latest-small")
+    model, titles = atrbm.make_model("hybrid").fit(data), Titles(data)
+
+    def page(likes=(), dislikes=(), n=10, **options):
+        history = {titles.match(title).item: 5 for title in likes}
+        history |= {titles.match(title).item: 1 for title in dislikes}
+        return data.items.loc[Search(model, history, **options).ask(n).item_id]
+
+    def share(items, tag):
+        return items.tags.map(lambda tags: tag in tags).mean()
+
+    documentaries = ["Hoop Dreams", "Bowling for Columbine", "Super Size Me", "Man on Wire"]
+    assert share(page(documentaries), "Documentary") >= 0.8
+    assert "Toy Story 2 (1999)" in list(page(["Toy Story"]).title[:2])
+    assert not page([], ["Fellowship of the Ring"], 100).title.str.contains("of the Rings").any()
+    comedies = data.items.index[data.has_any(["Comedy"])]
+    assert (
+        share(page(["The Lion King", "Babe", "Aladdin 1992"], candidates=comedies), "Children")
+        > 0.7
+    )
 
 
 def test_a_user_in_the_training_data_is_not_their_own_evidence(data, model):
     absent = atrbm.make_model("hybrid").fit(data.select((data.ratings.user_id != "u1").to_numpy()))
     query = Search(model, user="u1").query()
-    query = replace(query, candidates=query.candidates[:200])
+    query = replace(query, shortlist=True)
     named, leaky = (
         abs(model.score(replace(query, user=user)) - absent.score(query)).mean()
         for user in ("u1", None)
@@ -116,9 +183,10 @@ def test_memory_grows_with_the_ratings_not_with_items_squared(monkeypatch):
     assert len(page) == 10 and peak < 1500 * items
 
 
-def test_ratings_that_are_all_equal_still_rank(data):
+@pytest.mark.parametrize("pool", ["shortlist", "candidates"])
+def test_ratings_that_are_all_equal_still_rank(data, pool):
     clicks = Dataset.from_frames(data.ratings.assign(rating=1), data.items)
-    page = Search(atrbm.make_model("hybrid").fit(clicks), user="u1").ask()
+    page = Search("hybrid", user="u1", data=clicks, **{pool: data.items.index[:50]}).ask()
     assert np.isfinite(page.score).all() and page.score.is_unique
 
 

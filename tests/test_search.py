@@ -10,6 +10,8 @@ import atrbm
 from atrbm import AtrbmError, Search
 from atrbm.data import simulate
 
+PAGE = {"asked": 1, "model": "Hybrid", "steering": {"only": [], "without": [], "novelty": 0}}
+
 
 @pytest.fixture(scope="module")
 def data():
@@ -85,6 +87,14 @@ def test_a_bad_answer_changes_nothing(model, answer, message):
         lambda model: Search(model, ["i1"]),
         lambda model: Search(model, candidates="i1"),
         lambda model: Search(model, candidates=["nothing"]),
+        lambda model: Search(model, shortlist="i1"),
+        lambda model: Search(model, only=["no such tag"]),
+        lambda model: Search(model, only="tag01", without="TAG01"),
+        lambda model: Search(model, novelty=1.5),
+        lambda model: Search(model, novelty=np.nan),
+        lambda model: Search("AtRBM", data=model.data, novelty=0.5),
+        lambda model: Search(model).forget("i1"),
+        lambda model: Search(model).back(),
         lambda model: Search(model, seed=0.5),
         lambda model: Search(model, user="nobody"),
         lambda model: Search(model).ask(0),
@@ -124,6 +134,50 @@ def test_a_search_opens_whole_with_another_model_and_fewer_ratings(data, model, 
     assert (resumed.history, resumed.shown) == (search.history, search.shown)
     assert resumed.page.equals(search.page)
     assert len(resumed.ask(200)) == search.remaining
+
+
+@pytest.mark.parametrize("name", ["hybrid", "AtRBMIEDA"])
+def test_steering_that_changes_on_the_way_is_saved_and_replayed(data, name, tmp_path):
+    model = atrbm.make_model(name).fit(data)
+    search = Search(model, {"i9": 5}, shortlist=data.items.index[:140], without=["tag00"])
+    play(search, 1)
+    search.steer(only=["tag01", "tag02"], novelty=0.5 * model.has_novelty)
+    play(search, 1)
+    search.save(tmp_path / "s.json")
+    resumed = Search.load(tmp_path / "s.json", model)
+    for name in ("only", "without", "novelty", "shortlist", "candidates"):
+        assert getattr(resumed, name) == getattr(search, name)
+    assert play(resumed, 2).equals(play(search, 2))
+
+
+def test_going_back_keeps_the_ratings_and_forgetting_one_leaves_no_trace(model):
+    search, twin = Search(model, {"i1": 5, "i2": 1}), Search(model, {"i1": 5})
+    play(search, 1)
+    told = search.history
+    search.back()
+    assert (search.history, search.shown) == (told, [])
+    for item in told.keys() - {"i1"}:
+        search.forget(item)
+    assert search.ask().equals(twin.ask())
+
+
+@pytest.mark.parametrize(("size", "field"), [(75, "shortlist"), (76, "candidates")])
+def test_version_1_opens_whole_and_its_small_pools_are_shortlists(model, tmp_path, size, field):
+    """Of 149 unrated items, 74 were a shortlist and 75 were not."""
+    pool = sorted(f"i{item}" for item in range(size))
+    log = [{"asked": 2, "shown": [["i7", 0.9], ["i3", 0.8]]}, {"told": [["i7", 4.0]]}]
+    version_1 = {
+        "format": "atrbm-search", "version": 1, "dataset": "simulated", "model": "Hybrid",
+        "seed": 4, "user": None, "candidates": pool, "history": [["i1", 5.0]], "log": log,
+        "titles": {"i1": "Item 1", "i7": "Item 7", "i3": "Item 3"},
+    }  # fmt: skip
+    (tmp_path / "old.json").write_text(json.dumps(version_1))
+    search = Search.load(tmp_path / "old.json", model)
+    search.save(tmp_path / "old.json")
+    for one in (search, Search.load(tmp_path / "old.json", model)):
+        assert (one.history, one.shown, one.seed) == ({"i1": 5, "i7": 4}, ["i7", "i3"], 4)
+        assert getattr(one, field) == pool and None in (one.candidates, one.shortlist)
+        assert one.page.score.tolist() == [0.9, 0.8]
 
 
 def test_the_model_can_change_in_mid_search(data, model):
@@ -175,14 +229,16 @@ def test_a_failed_save_keeps_the_earlier_file(model, tmp_path, monkeypatch):
         (lambda f: json.dumps(f)[:40], "not JSON"),
         (lambda f: [1], "not a saved search"),
         (lambda f: f | {"format": "other"}, "not a saved search"),
-        (lambda f: f | {"version": 2}, "upgrade"),
+        (lambda f: f | {"version": 3}, "upgrade"),
         (lambda f: f | {"version": "1"}, "damaged"),
         (lambda f: {k: v for k, v in f.items() if k != "log"}, "'log' is missing"),
         (lambda f: f | {"history": {"i1": 5}}, "damaged"),
         (lambda f: f | {"log": [{"asked": 0, "shown": []}]}, "damaged"),
-        (lambda f: f | {"log": [{"asked": 1, "shown": [["i2", np.nan]]}]}, "damaged"),
+        (lambda f: f | {"log": [PAGE | {"shown": [["i2", np.nan]]}]}, "damaged"),
         (lambda f: f | {"log": [{"told": [["i1", 9]]}]}, "from 1 to 5"),
-        (lambda f: f | {"log": [{"asked": 1, "shown": [["gone", 1]]}]}, "no item"),
+        (lambda f: f | {"log": [PAGE | {"shown": [["gone", 1]]}]}, "no item"),
+        (lambda f: f | {"steering": f["steering"] | {"novelty": 7}}, "damaged"),
+        (lambda f: f | {"steering": f["steering"] | {"only": ["gone"]}}, "no tag 'gone'"),
         (lambda f: f | {"titles": {"i1": "Toy Story"}}, "other titles"),
     ],
 )

@@ -13,7 +13,8 @@ from atrbm.errors import AtrbmError, Occupied
 from atrbm.keys import derive
 from atrbm.models.interface import Model
 from atrbm.models.registry import as_model, make_model
-from atrbm.report.panel_parts import AVERSE, STYLE, WRAP, OneClick, Row, bars, levels_of, refill
+from atrbm.report import panel_parts as parts
+from atrbm.report.panel_parts import WRAP, OneClick, Row, TagPicker, refill
 from atrbm.report.words import counted
 from atrbm.search import saved
 from atrbm.search.reasons import in_words, profile, reasons
@@ -50,7 +51,7 @@ class Panel:
         seed: int = 0,
     ):
         self.data, self.settings, self.seed = data, settings, seed
-        self.titles, self.levels = Titles(data), levels_of(data)
+        self.titles, self.levels = Titles(data), parts.levels_of(data)
         self._models: dict[str, Model] = {}
         self._classes = {
             type(as_model(name)).__name__: name
@@ -80,16 +81,14 @@ class Panel:
         self._say(message)
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, Any]:
-        text = "The search panel. Run this notebook in JupyterLab to use it."
+        text = "The search panel. Run this cell in JupyterLab; a search that was begun goes on."
         return {**self.widget._repr_mimebundle_(**options), "text/plain": text}
 
     def _build(self, path: str) -> None:
         options = [(MODELS[name], name) for name in self._classes.values()]
         self.switch = widgets.ToggleButtons(options=options, style={"button_width": "auto"})
-        self.only, self.without = (
-            widgets.TagsInput(allowed_tags=self.data.every_tag, allow_duplicates=False)
-            for _ in range(2)
-        )
+        self.only = TagPicker("Only …", self.data.every_tag)
+        self.without = TagPicker("Without …", self.data.every_tag)
         self.novelty = widgets.FloatSlider(max=1, description="Novelty", continuous_update=False)
         self.finder = widgets.Text(
             placeholder="Type a title that you know, then Enter",
@@ -118,8 +117,8 @@ class Panel:
         self.heading, self.status, self.count = widgets.HTML(), widgets.HTML(), widgets.HTML()
         self.taste = widgets.HTML(layout={"flex": "0 1 18em", "margin": "0 0 0 1em"})
 
-        tags = [widgets.Label("Only"), self.only, widgets.Label("Without"), self.without]
-        steering = widgets.HBox([*(tags if self.data.tag_names else []), self.novelty], layout=WRAP)
+        tags = [self.only, self.without] if self.data.tag_names else []
+        steering = widgets.HBox([*tags, self.novelty], layout=WRAP)
         buttons = [self.next, self.undo, self.new, self.file, self.save, self.resume]
         left = [
             self.finder,
@@ -131,7 +130,7 @@ class Panel:
         left += [self.status, self.confirm, self.count, self.rated, self.more]
         column = widgets.VBox(left, layout={"flex": "1 1 30em", "min_width": "0"})
         body = widgets.HBox([column, self.taste], layout=WRAP | {"align_items": "flex-start"})
-        self._parts = [widgets.HTML(STYLE), self.switch, steering, body]
+        self._parts = [widgets.HTML(parts.STYLE), self.switch, steering, body]
 
     # Actions. Each returns what to tell the person.
 
@@ -236,7 +235,9 @@ class Panel:
                     self._draw()
             except Exception as error:  # in a callback, Jupyter would show nothing at all
                 kind = "" if isinstance(error, AtrbmError) else f"{type(error).__name__}: "
-                self.status.value = f'<b style="color:{AVERSE}">{escape(f"{kind}{error}")}</b>'
+                self.status.value = (
+                    f'<b style="color:{parts.AVERSE}">{escape(f"{kind}{error}")}</b>'
+                )
             else:
                 self._say(message)
 
@@ -260,7 +261,7 @@ class Panel:
         self.confirm.layout.display = None if self._offer else "none"
         self.more.layout.display = None if len(history) > self._listed else "none"
         self.undo.disabled = not search.rounds
-        self.taste.value = bars(profile(search), counted(len(history), "rating"))
+        self.taste.value = parts.bars(profile(search), counted(len(history), "rating"))
         self.count.value = f"<b>Your {counted(len(history), 'rating')}</b>" if history else ""
         self._draw_ratings(history)
         self._draw_page(history)

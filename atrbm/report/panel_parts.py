@@ -1,6 +1,7 @@
 """The pieces of the search panel. Titles, tags and messages are escaped."""
 
 from collections.abc import Callable
+from functools import partial
 from html import escape
 from time import monotonic
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 import ipywidgets as widgets
 import numpy as np
 import pandas as pd
+import traitlets
 
 from atrbm.data import Dataset
 
@@ -19,6 +21,10 @@ STYLE = """<style>
   background: var(--jp-brand-color1, #1976d2); color: #fff; font-weight: bold; box-shadow: none;
 }
 .atrbm-panel .atrbm-stars .widget-toggle-button { min-width: 2.1em; padding: 0 .3em; margin: 1px; }
+.atrbm-panel .atrbm-stars .widget-toggle-button.mod-active:first-child {
+  background: var(--jp-layout-color3, #bbb); color: inherit; font-weight: normal;
+}
+.atrbm-panel .atrbm-row { margin-bottom: .35em; }
 .atrbm-panel .atrbm-stars > div { flex-wrap: wrap; }
 .atrbm-panel .widget-html-content { line-height: 1.35; min-width: 0; overflow-wrap: anywhere; }
 </style>"""
@@ -42,6 +48,33 @@ class OneClick(widgets.Button):
         self._last_in_browser = monotonic()
 
 
+class TagPicker(widgets.HBox):
+    """A menu that adds a tag to `value`, and for each chosen tag a button that takes it out."""
+
+    value = traitlets.List(traitlets.Unicode())
+
+    def __init__(self, prompt: str, tags: list[str]):
+        options = [(prompt, None), *((tag, tag) for tag in tags)]
+        self.menu = widgets.Dropdown(options=options, layout={"width": "9em"})
+        self.chosen = widgets.HBox(layout=WRAP)
+        super().__init__([self.menu, self.chosen], layout=WRAP | {"margin": "0 1em 0 0"})
+        self.menu.observe(self._add, "value")
+        self.observe(self._draw, "value")
+
+    def _add(self, change: Any) -> None:
+        if change.new is not None:
+            self.menu.value = None
+            self.value = list(dict.fromkeys([*self.value, change.new]))
+
+    def _remove(self, tag: str) -> None:
+        self.value = [other for other in self.value if other != tag]
+
+    def _draw(self, _: Any) -> None:
+        refill(
+            self.chosen, [OneClick(f"{tag} ×", partial(self._remove, tag)) for tag in self.value]
+        )
+
+
 class Row(widgets.HBox):
     """An item's title, a note under it, and buttons that show and change its rating."""
 
@@ -63,6 +96,7 @@ class Row(widgets.HBox):
 
         self.stars.observe(clicked, "value")
         super().__init__([self.label, self.stars], layout=WRAP)
+        self.add_class("atrbm-row")
         self.annotate("")
 
     def annotate(self, note: str) -> None:

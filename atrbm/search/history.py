@@ -1,5 +1,6 @@
 """One person's ratings, from a file of titles such as Letterboxd, IMDb and Goodreads export."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -24,11 +25,19 @@ EXPORTS = {
     "Goodreads": ({"bookid", "myrating"}, (1.0, 5.0)),
 }
 MOST_ROWS = 100_000
+NOT_RATED = ["nan", "n/a", "na", "-"]
+ADVICE_FOR_DATA_SETS = re.compile("[;,] (correct it or,|to name it,|or name its).*")
 
 
 def read_history(path: str | Path, data: Dataset) -> tuple[pd.DataFrame, str]:
     """Rows of title, year and a rating on `data`'s scale; and a sentence on how they were read."""
-    table = read_table(File(Path(path).expanduser()), LAYOUT)
+    try:
+        return _read(read_table(File(Path(path).expanduser()), LAYOUT), data)
+    except AtrbmError as error:
+        raise AtrbmError(ADVICE_FOR_DATA_SETS.sub("", str(error))) from error
+
+
+def _read(table: RawTable, data: Dataset) -> tuple[pd.DataFrame, str]:
     if len(table.cells) > MOST_ROWS:
         raise AtrbmError(f"{table.origin} is past the limit of {MOST_ROWS:,} rows for one person")
     headers = set(map(plain, [*table.headers.values(), *table.unread]))
@@ -36,7 +45,7 @@ def read_history(path: str | Path, data: Dataset) -> tuple[pd.DataFrame, str]:
     low, high = EXPORTS[export][1] if export else data.scale
     whose = f"{export}'s scale" if export else f"the scale of {data.name}"
 
-    ratings, _ = values.ratings(table, [0] if export == "Goodreads" else [])
+    ratings, _ = values.ratings(table, [*NOT_RATED, 0] if export == "Goodreads" else NOT_RATED)
     off_scale = (ratings < low) | (ratings > high)
     table.refuse(off_scale, "rating", f"is off {whose}, {low:g} to {high:g}")
     if export:  # a like stays a like

@@ -17,12 +17,12 @@ class Likeness:
     """Each measure is a cosine, from 0 to 1. Items are row numbers of `data.items`."""
 
     def __init__(self, data: Dataset):
-        self.tags = _unit_rows(data.tag_matrix @ sparse.diags_array(_rarity(data.tag_matrix)))
+        self.tags = _by_rarity(data.tag_matrix, of_its_own=0.5)
         self.tagged = data.tagged
 
         words = _title_words(data.items.title)
         namesakes = words.sum(axis=0)
-        self.words = _unit_rows(words @ sparse.diags_array(_rarity(words)))
+        self.words = _by_rarity(words, of_its_own=2)
         self.words = self.words[:, np.flatnonzero((namesakes > 1) & (namesakes <= MOST_NAMESAKES))]
         self._with_word = self.words.T.tocsr()
 
@@ -30,7 +30,6 @@ class Likeness:
         where = data.item_codes[liked], data.user_codes[liked]
         fans = sparse.csr_array((np.ones(liked.sum()), where), (len(data.items), len(data.users)))
         self.fans = sparse.diags_array((fans.sum(axis=1) + UNSEEN_FANS) ** -0.5) @ fans
-        self._liked_by = self.fans.T.tocsr()
 
     def between(self, items: np.ndarray, others: np.ndarray) -> np.ndarray:
         """Items × others. Two items are alike if they share tags, and also a name or their fans."""
@@ -40,14 +39,6 @@ class Likeness:
         )
         tags[~np.outer(self.tagged[items], self.tagged[others])] = 0.5  # unknown
         return np.sqrt(tags * np.maximum(names, fans))
-
-    def shared_fans(self, items: np.ndarray, weights: np.ndarray, user: int) -> np.ndarray:
-        """For every item: its weighted cosines with `items`, summed, in fans other than `user`."""
-        by_user = weights @ self.fans[items]
-        if user >= 0:
-            by_user[user] = 0
-        fans = np.flatnonzero(by_user)
-        return by_user[fans] @ self._liked_by[fans]
 
     def series(self, items: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """For every item: how surely it is of one series with any of `items`, times its weight."""
@@ -83,11 +74,13 @@ def _title_words(titles: pd.Series) -> sparse.csr_array:
     return counts.sign()
 
 
-def _rarity(matrix: sparse.csr_array) -> np.ndarray:
-    """For each column, the log of how many rows there are for each that has it."""
-    return np.log((matrix.shape[0] + 1) / matrix.sum(axis=0).clip(1))
+def _by_rarity(matrix: sparse.csr_array, of_its_own: float) -> sparse.csr_array:
+    """Rare columns count more, and rows are scaled for cosines.
 
-
-def _unit_rows(matrix: sparse.csr_array) -> sparse.csr_array:
-    lengths = np.sqrt(matrix.power(2).sum(axis=1))
-    return sparse.csr_array(sparse.diags_array(1 / np.where(lengths > 0, lengths, 1)) @ matrix)
+    Each row is measured as if it had one more entry `of_its_own`. Otherwise two rows that hold
+    nothing but one very common column would be fully alike.
+    """
+    rarity = np.log((matrix.shape[0] + 1) / matrix.sum(axis=0).clip(1))
+    weighted = matrix @ sparse.diags_array(rarity)
+    lengths = np.sqrt(weighted.power(2).sum(axis=1) + of_its_own**2)
+    return sparse.csr_array(sparse.diags_array(1 / lengths) @ weighted)

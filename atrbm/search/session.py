@@ -56,6 +56,7 @@ class Search:
             model = make_model(model, seed=abs(self.seed)).for_search().fit(data)
         self._model = _searching(model)
         self.data = data = model.data
+        self._known_rows: dict[str, int] = {}
         self._key = keys.derive(self.seed, self.user, "search")
 
         own = self._own_ratings()
@@ -331,11 +332,15 @@ class Search:
         return checked
 
     def _rows(self, items: Iterable[str]) -> np.ndarray:
-        locate = self.data.items.index.get_loc
         try:
-            return np.array([locate(item) for item in items], np.intp)
+            return np.array([self._row_of(item) for item in items], np.intp)
         except KeyError as error:
             raise AtrbmError(f"{self.data.name} has no item with the id {error}") from None
+
+    def _row_of(self, item: str) -> int:
+        if item not in self._known_rows:  # every round asks for the whole history again
+            self._known_rows[item] = self.data.items.index.get_loc(item)
+        return self._known_rows[item]
 
     def _titles(self, items: Iterable[str]) -> list[str]:
         return self.data.items.title.iloc[self._rows(items)].tolist()

@@ -81,7 +81,8 @@ def find_header(file: File, layout: Layout) -> Header:
         for separator in SEPARATORS:
             cells = _cells(line, separator)
             # A title has spaces too, but not as many as the data below it.
-            if separator != " " or len(cells) == len(_cells(last_line, " ")):
+            is_spaced = len(cells) == len(_cells(last_line, " ")) and ", " not in line
+            if separator != " " or is_spaced:
                 headers.append(Header(cells, separator, number))
     best = max(headers, key=lambda header: header_rank(layout, header.cells, header.line))
     names_its_columns = layout.fit(best.cells)[0] == len(layout.required)

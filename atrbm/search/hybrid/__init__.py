@@ -23,15 +23,15 @@ REACH = {"offset": 3.0, "tags": 0.7, "years": 0.7, "sittings": 1.5}
 
 # The weight of each signal. benchmarks/tune_hybrid.py fits the first group to recorded users.
 FITTED = {
-    "liking": 0.6, "fame": 0.79, "fame, fading": -0.24, "neighbours": 0.57, "ease": 0.34,
-    "against": -0.47, "fans": 0.49, "period": 0.26, "recent": 0.53, "passed over": -3.7,
-    "recognised": 4.0,
+    "liking": 0.61, "fame": 0.78, "fame, fading": -0.21, "neighbours": 0.35, "ease": 0.38,
+    "against": -0.35, "ease on ratings": 0.36, "usual tags": 0.06, "usual years": 0.16,
+    "recent": 0.46, "passed over": -7.51, "recognised": 3.65,
 }  # fmt: skip
 # Recorded users rate what they have seen, and ask for nothing. So these are set by what a person
 # who names a few titles would expect.
-CHOSEN = {"tag": 1.0, "series": 2.0, "disliked series": -6.0}
+CHOSEN = {"tag": 1.0, "series": 1.5, "disliked series": -8.0}
 TOP = 200  # a signal's unit is its mean over this many of its best items
-FADED = 50  # ratings. The weights were fitted on histories of up to about this length.
+FADED = 70  # ratings. The weights were fitted on histories of up to about this length.
 RARER = 8  # at a novelty of 1, items are to have so many times fewer ratings than they would
 TOO_FAMOUS = 8.0  # and lose so much of their score for each factor of e by which they have more
 TOO_FAMOUS_IN_STARS = 0.5  # on a shortlist: standard deviations lost for each factor of e
@@ -70,31 +70,32 @@ class Hybrid(Model):
 
     def signals(self, query: Query, stars: np.ndarray | None = None) -> dict[str, np.ndarray]:
         """The terms of the score, unweighted, for every item of the catalogue."""
-        reach, items, shown, user = self.reach, query.items, query.shown, self._user(query)
+        reach, items, shown = self.reach, query.items, query.shown
         stars = self._stars(query, np.arange(len(self.fame))) if stars is None else stars
         opinions = self.data.opinions(query.ratings)
         for_it, against_it = opinions.clip(min=0), -opinions.clip(max=0)
         is_known = np.isin(shown, items)
         skipped, start = shown[~is_known], items[~np.isin(items, shown)]
-        recency = np.exp(-4 * np.arange(len(start))[::-1] / max(len(start), 1))
-        ease = reach.ease(items, self.likes(query.ratings))
-        against = reach.ease(items, against_it) + reach.ease(skipped, np.ones(len(skipped)))
+        with_any, with_latest = reach.same_sitting(start)
+        ease = reach.on_likes.scores(items, self.likes(query.ratings))
+        against = reach.on_likes.scores(items, against_it) + reach.on_likes.scores(skipped)
         return {
             "liking": self.taste.log_chance(stars),
             "fame": self.fame,
             "fame, fading": self.fame * np.log1p(min(len(items), FADED)),
-            "neighbours": _log(reach.neighbours(items, user), items, 0.1),
+            "neighbours": _log(reach.neighbours(items, skipped, self._user(query)), items, 0.1),
             "ease": _log(ease, items, 0.3),
             "against": np.arcsinh(against / (_level(ease, items) + 0.02)),
-            "fans": _log(self.likeness.shared_fans(items, for_it, user), items, 0.3),
-            "period": self.wishes.by_period(items),
-            "recent": _log(reach.same_sitting(start, recency), items, 0.5),
-            "passed over": reach.same_sitting(start, np.ones(len(start))) / (len(start) + 10),
+            "ease on ratings": _log(reach.on_ratings.scores(items), items, 0.3),
+            "usual tags": self.wishes.usual_tags.ratios(items),
+            "usual years": self.wishes.usual_years.ratios(items),
+            "recent": _log(with_latest, items, 0.5),
+            "passed over": with_any / (len(start) + 10),
             "recognised": reach.recognised(shown, is_known, self._kept(REACH)),
             # The longer the history, the better the signals above know the person.
             "tag": self.wishes.by_tag(items, opinions, shown) / (1 + len(items) / 20),
-            "series": self.likeness.series(items, for_it) / (1 + len(items) / 10),
-            "disliked series": self.likeness.series(items, against_it),
+            "series": self.likeness.series(items, for_it),
+            "disliked series": self.likeness.series(items, against_it**2),
         }
 
     def _answer(self, query: Query) -> Ranking:

@@ -34,7 +34,7 @@ class Features:
         used = np.flatnonzero(weights != 0)
         if 4 * len(used) > len(weights):
             return self.matrix @ weights
-        return weights[used] @ self._transposed[used]
+        return self._transposed[used].T @ weights[used]
 
     def predict(self, weights: np.ndarray, items: np.ndarray) -> np.ndarray:
         """`matrix[items] @ weights`."""
@@ -81,13 +81,15 @@ def years(data: Dataset) -> sparse.csr_array:
     periods = np.round(age).astype(int)[:, None] + np.arange(3)
     values = np.exp(-((age[:, None] + 1 - periods) ** 2)) / 1.12
     shape = (len(year), periods.max(initial=-1) + 1)
-    return sparse.csr_array((values.ravel(), (dated.repeat(3), periods.ravel())), shape)
+    return sparse.csr_array(
+        (values.ravel(), (dated.repeat(3).astype("i4"), periods.ravel().astype("i4"))), shape
+    )
 
 
 def by_item(data: Dataset, columns: np.ndarray, values: np.ndarray) -> sparse.csr_array:
     """Items × `columns`, from a column and a value for each rating."""
     shape = (len(data.items), columns.max(initial=-1) + 1)
-    return sparse.csr_array((values, (data.item_codes, columns)), shape)
+    return sparse.csr_array((values, (data.item_codes.astype("i4"), columns.astype("i4"))), shape)
 
 
 def normalised(block: sparse.csr_array, counts: np.ndarray) -> sparse.csr_array:

@@ -12,18 +12,31 @@ AFTER_A_TAG = 0.3  # the chance, before any rating, that a person is after one t
 LOYALTY = 0.98  # such a person's likes have that tag with this chance
 DISLIKE = 2.0  # a lowest rating divides the odds of the item's tags by e to this power
 FOLLOWED = 0.5  # how far a certain tag decides the mixture; the rest is taste in general
-USUAL_ITEMS = 5  # a person's periods are drawn towards everyone's, as by so many ratings
+USUAL_ITEMS = 8  # a person's shares are drawn towards everyone's, as by so many ratings
+
+
+class Shares:
+    """How common each column of items × features is, among all ratings and among a person's."""
+
+    def __init__(self, features: sparse.csr_array, counts: np.ndarray):
+        self.features, self.totals = features, features.sum(axis=1) + 1e-3
+        self.everyones = (counts @ features / counts.sum()).clip(1e-9)
+
+    def ratios(self, rated: np.ndarray) -> np.ndarray:
+        """For every item: the log of how much commoner its features are among the `rated` items."""
+        own = self.features[rated].sum(axis=0) + USUAL_ITEMS * self.everyones
+        lifts = own / (len(rated) + USUAL_ITEMS) / self.everyones
+        return np.log((self.features @ lifts + 1e-3) / self.totals)
 
 
 class Wishes:
-    """Each method gives a log ratio for every item: its chance for this person, and for anyone."""
+    """What a person's items say of the tags and the years that they want."""
 
     def __init__(self, data: Dataset, content: Mapping[str, sparse.csr_array]):
         counts = np.bincount(data.item_codes, minlength=len(data.items)) + 0.1
-        self.tags, self.periods = data.tag_matrix, content["years"]
-        self.tag_shares = (counts @ self.tags / counts.sum()).clip(1e-9)
-        self.period_shares = counts @ self.periods / counts.sum() + 1e-4
-        self.is_dated = self.periods.sum(axis=1)
+        self.usual_tags = Shares(data.tag_matrix, counts)
+        self.usual_years = Shares(content["years"], counts)
+        self.tags, self.tag_shares = data.tag_matrix, self.usual_tags.everyones
 
     def chances(self, items: np.ndarray, opinions: np.ndarray, shown: np.ndarray) -> np.ndarray:
         """For each tag, the posterior chance that the person is after it.
@@ -47,14 +60,6 @@ class Wishes:
         return softmax(np.append(log_odds, 0))[:-1] if len(liked) else np.zeros(tags)
 
     def by_tag(self, items: np.ndarray, opinions: np.ndarray, shown: np.ndarray) -> np.ndarray:
-        """From the tags that the person may be after."""
+        """For every item: the log of how much likelier it is, given the tag that they are after."""
         weights = FOLLOWED * self.chances(items, opinions, shown)
         return np.log(1 - weights.sum() + self.tags @ (weights / self.tag_shares))
-
-    def by_period(self, items: np.ndarray) -> np.ndarray:
-        """From the years of the `items` that the person has rated."""
-        if not self.periods.nnz:
-            return np.zeros(len(self.is_dated))
-        usual = self.period_shares
-        own = (self.periods[items].sum(axis=0) + USUAL_ITEMS * usual) / (len(items) + USUAL_ITEMS)
-        return np.log((self.periods @ (own / usual) + 1e-3) / (self.is_dated + 1e-3))

@@ -53,9 +53,8 @@ PARTS = {
 CATALOGUE_PARTS = {
     "surrogate": ("liking",),
     "neighbours": ("neighbours",),
-    "EASE": ("ease", "against"),
-    "shared fans": ("fans",),
-    "period": ("period",),
+    "EASE": ("ease", "against", "ease on ratings"),
+    "usual tags and years": ("usual tags", "usual years"),
     "sittings": ("sittings", "recent", "passed over"),
     "known or skipped": ("recognised",),
     "the tag and series": ("tag", "series", "disliked series"),
