@@ -27,6 +27,7 @@ class CrowdRBM(AtRBM):
 
     Parameters:
         own_weight: 0.7 stars of five for a unit of free energy. With 0, the crowd ranks alone.
+        seed, settings, backend, **parameters: as for `AtRBM`.
     """
 
     own_weight: PositiveOrZero = 0.7
@@ -40,15 +41,15 @@ class CrowdRBM(AtRBM):
     opposite: Self  # the model of the user's dislikes
 
     def obstacle(self, data: Dataset) -> str | None:
-        """It needs tags, and ratings that differ."""
+        """Why it cannot run on `data`, if it cannot: it needs tags, and ratings that differ."""
         return super().obstacle(data) or CollaborativeRanker().obstacle(data)
 
     def learn(self, data: Dataset) -> None:
-        """Fit the crowd's opinion, once for all users."""
+        """Fit the crowd's opinion to `data`, once for all users."""
         self.crowd = CollaborativeRanker(seed=self.seed, backend=self.backend).fit(data)
 
     def tag_matrix(self, data: Dataset) -> sparse.csr_array:
-        """The data's tags, one for the item's decade, and one for how often it was rated."""
+        """The tags of `data`, one for the item's decade, and one for how often it was rated."""
         fame = np.log1p(np.bincount(data.item_codes, minlength=len(data.items))).round()
         more = [pd.get_dummies(band).to_numpy(float) for band in (data.years // 10, fame)]
         return sparse.hstack([data.tag_matrix, *map(sparse.csr_array, more)], format="csr")

@@ -80,7 +80,7 @@ def test_planted_effects_are_found_and_the_worst_rival_decides():
         (0.005, {}, "holds, negligible"),
         (0.02, {}, "holds"),
         (0.0, {"noise": 0.2}, "undecided"),
-        (0.0, {"users": 12}, "undecided"),
+        (0.0, {"users": 5}, "undecided"),
         (0.005, {"whole_catalogue": ["d"]}, "holds"),  # an eighth of 0.04
         (0.001, {"whole_catalogue": ["d"], "noise": 0.001}, "holds, negligible"),
     ],
@@ -93,9 +93,9 @@ def test_the_margin_decides_small_gains(gain, options, verdict):
 def test_a_gain_at_the_margin_is_seldom_called_small_even_if_few_users_have_it():
     rng = np.random.default_rng(0)
     gains = (rng.random((2000, 200)) < 0.1) * 0.1  # a mean of 0.01, and a median of 0
-    assert np.mean([p_below_zero(row - 0.01) < 0.05 for row in gains]) < 0.09
+    assert np.mean([p_below_zero(row - 0.01) < 0.05 for row in gains]) < 0.07
     assert p_below_zero(gains[0] - 0.012) == pytest.approx(
-        stats.ttest_1samp(gains[0], 0.012, alternative="less").pvalue
+        stats.ttest_1samp([*gains[0], 0.1], 0.012, alternative="less").pvalue
     )
 
 

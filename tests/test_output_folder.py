@@ -218,9 +218,7 @@ assert atrbm.AtRBM().fit([[1, 0]] * 9).fitness([[1, 0], [0, 1]]).argmax() == 0
 @pytest.mark.skipif(not BROWSER, reason="no chromium on PATH: the report is not seen in a browser")
 def test_the_report_of_a_clone_in_half_a_laptop_screen(monkeypatch):
     playwright = pytest.importorskip("playwright.sync_api")
-    Path("figures").mkdir()
-    for name in contents(ROOT / "figures"):
-        shutil.copy(ROOT / "figures" / name, "figures")
+    shutil.copytree(ROOT / "figures", "figures", ignore=shutil.ignore_patterns(".*", "earlier"))
     for name, value in REAL_FOLDERS.items():
         monkeypatch.setenv(name, value)
     assert atrbm("reproduce", "--only", "01", "--out", "figures") == 0

@@ -172,6 +172,11 @@ def test_plain_papermill_refuses_a_misspelt_parameter():
     assert done.returncode and "unknown parameter 'datset'" in done.stderr
 
 
+def test_a_notebook_is_given_just_the_parameters_that_it_declares():
+    lesson, table = (notebooks._declared(nbformat.read(p, 4)) for p in notebooks.find(["1", "5"]))
+    assert lesson == {"dataset", "seed", "settings", "columns"} and {"model", "users"} < table
+
+
 def test_copying_the_notebooks_keeps_edited_ones(tmp_path):
     (tmp_path / "01_data.ipynb").write_text("mine")
     assert atrbm("notebooks", ".") == 0

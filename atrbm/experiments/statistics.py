@@ -40,12 +40,14 @@ def p_below_zero(differences: ArrayLike) -> float:
     """Student's one-sided p-value for a mean below zero.
 
     A rank test would not do here. Most users' lists do not change at all, so it would find the
-    typical gain small even where the mean gain is not.
+    typical gain small even where the mean gain is not. Where gains are rare, Student's test is too
+    quick as well, so the largest difference is counted twice.
     """
     d = np.asarray(differences, float)
     d = d[~np.isnan(d)]
     if len(d) < ENOUGH_FOR_A_BOUND:
         return 1.0
+    d = np.append(d, d.max())
     standard_error = max(d.std(ddof=1) / math.sqrt(len(d)), 1e-12)
     return float(stats.t.cdf(d.mean() / standard_error, len(d) - 1))
 

@@ -1,5 +1,6 @@
 """Finding, copying and executing the notebooks."""
 
+import ast
 import os
 import shutil
 import signal
@@ -93,7 +94,7 @@ class Kernels:
         from nbclient.exceptions import DeadKernelError
 
         to.parent.mkdir(exist_ok=True)
-        declared = papermill.inspect_notebook(path)
+        declared = _declared(nbformat.read(path, 4))
         parameters = {name: value for name, value in parameters.items() if name in declared}
         running = self.thread.submit(
             papermill.execute_notebook,
@@ -118,6 +119,13 @@ class Kernels:
             parameters["out"] = str(shown_out)
         _tidy(notebook, parameters)
         nbformat.write(notebook, to)
+
+
+def _declared(notebook: Any) -> set[str]:
+    """The names in a notebook's parameters cell. papermill's own reader skips some lines."""
+    cells = [cell for cell in notebook.cells if "parameters" in cell.metadata.get("tags", ())]
+    nodes = ast.walk(ast.parse("\n".join(cell.source for cell in cells)))
+    return {node.id for node in nodes if isinstance(node, ast.Name)}
 
 
 def _tidy(notebook: Any, parameters: Mapping[str, Any]) -> None:

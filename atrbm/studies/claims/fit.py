@@ -33,7 +33,7 @@ def independent_log_likelihood(X: np.ndarray, unseen: np.ndarray) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class Fit(Task):
+class Validation(Task):
     """Both RBMs of each of `users` at one pace, and what counting tags would give."""
 
     data: Dataset
@@ -71,7 +71,7 @@ def validation_fit(study: Study, datasets: Sequence[Dataset]) -> pd.DataFrame:
         experiment = study.experiment(data.with_commonest_tags(MOST_TAGS))
         protocol = Protocol("ranking", experiment.settings, study.seed)
         users = experiment.users(study.users or USERS)
-        tasks = [Fit(experiment.data, protocol, users, pace) for pace in PACES]
+        tasks = [Validation(experiment.data, protocol, users, pace) for pace in PACES]
         fits = pd.concat(study.runner.map(tasks, f"{data.name}, fit"))
         fits = fits.drop_duplicates(["user", "model"]).set_index(["model", "user"])
         for name in (*PACES.values(), INDEPENDENT) if len(fits) else ():
