@@ -1,5 +1,6 @@
 """What is committed agrees with itself: notebooks, figures/, the README and the docs."""
 
+import json
 import os
 import re
 import runpy
@@ -68,16 +69,23 @@ def test_quoted_tables_match_figures(path):
 
 def test_the_readmes_headlines_match_figures():
     readme = " ".join(PAGES[0].read_text(encoding="utf-8").split())
-    rmse = pd.read_csv(ROOT / "figures/collaborative.csv").drop_duplicates("model")
-    ours, rival = rmse.set_index("model").RMSE[["CollaborativeRBM", "SVD++"]]
-    assert f"RMSE of {ours:.3f}; SVD++ has {rival:.3f}" in readme
+    row = pd.read_csv(ROOT / "figures/table2.csv").query("algorithm == 'AtRBM'").iloc[0]
+    assert f"HR {row.HR:.4f} and MAP {row.MAP:.2f}" in readme
+    ladder = pd.read_csv(ROOT / "figures/follow_up/ladder.csv").drop_duplicates("algorithm")
+    ours, papers = ladder.set_index("algorithm").precision[["CrowdRBM", "AtRBM"]]
+    assert f"precision of {ours:.3f}, AtRBM {papers:.3f}" in readme
 
-    pairs = pd.read_csv(ROOT / "figures/claims_comparisons.csv").query("metric == 'precision'")
+    pairs = pd.read_csv(ROOT / "figures/claims/comparisons.csv").query("metric == 'precision'")
     supervised = pairs[pairs.rival.isin(["BPRMF", "ConvMF", "ATRank"])]
-    assert list(supervised.verdict) == ["does not hold"] * 6
-    assert pairs.query("rival == 'Random'").verdict.iloc[0] == "holds"
-    small = pairs[pairs.claim.str.match("[23]")]
-    assert set(small.verdict) == {"undecided"} and small.high.max() < 0.01
+    assert len(supervised) == 6 and supervised.high.max() < 0
+    assert pairs[pairs.claim.str.match("[23]")].p_small_holm.max() < 0.05
+
+
+def test_only_the_papers_results_stand_at_the_top_of_figures():
+    record = json.loads((ROOT / "figures/record.json").read_bytes())
+    files = [name for run in record["runs"] for name in run["files"] if "/" not in name]
+    kinds = r"(scores_)?table[23].*|fig[1-4]\..*|claims\..*|report\.html|.*\.ipynb"
+    assert len(files) > 20 and all(re.fullmatch(kinds, name) for name in files)
 
 
 @each(PAGES)
