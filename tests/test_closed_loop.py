@@ -114,7 +114,7 @@ def test_the_report_labels_hybrid_as_ours_and_the_data_as_simulated(scores):
         assert "hybrid (ours)" in text and "(simulated)" in text and "measured" not in text
     drawn = report.curves(mean_by(scores, "round"), "history").axes[0].lines
     assert [line.get_label() for line in drawn] == ["hybrid (ours)", "AtRBM", "EASE", "Random"]
-    assert len(report.ablation(summary).axes[0].get_yticklabels()) == 12
+    assert len(report.ablation(summary).axes[0].get_yticklabels()) == 11
     plt.close("all")
     assert "The best peer, EASE" in report.findings(summary)[0]
 

@@ -274,6 +274,7 @@ def test_a_chosen_tag_steers_the_next_page(tab):
     data = simulate(users=30, items=150, mean_ratings=30)
     tagged = set(data.items.title[data.has_any(["tag03"])] + MARKUP)
     assert set(tab.titles.all_inner_texts()) <= tagged and not tab.panel.locator("u").count()
+    expect(tab.panel.locator("select option:checked").first).to_have_text("Only …")
     tab.press("tag03<u> ×", says="counts from the next page")
     expect(tab.button("tag03<u> ×")).to_have_count(0)
 

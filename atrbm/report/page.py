@@ -72,6 +72,8 @@ def report(results: Mapping[str, Result], run: Run, out: Path) -> str:
 
     pages = jinja2.Environment(loader=jinja2.PackageLoader("atrbm.report", ""), autoescape=True)
     tables = [part["table"] for chapter in chapters for part in chapter["parts"] if "table" in part]
+    found = [part for chapter in chapters for part in chapter["parts"] if part["entry"].findings]
+    first = [part for part in found if not part["folded"]]
     return pages.get_template("page.html").render(
         run=run,
         runs=runs or [run],
@@ -79,6 +81,8 @@ def report(results: Mapping[str, Result], run: Run, out: Path) -> str:
         is_simulated=any(facts["source"] == "simulated" for facts in run["data"].values()),
         has_printed=any("Printed stars" in table for table in tables),
         chapters=chapters,
+        first=first or found,
+        further=[part for part in found if part["folded"]] if first else [],
         for_verdicts=None if "claims.html" in results else command(run, "07"),
     )
 

@@ -12,6 +12,7 @@ import pandas as pd
 import traitlets
 
 from atrbm.data import Dataset
+from atrbm.report.words import signed
 
 FOND, AVERSE = "#4477aa", "#cc6677"
 MOST_LEVELS, MOST_BARS = 11, 12
@@ -63,7 +64,7 @@ class TagPicker(widgets.HBox):
 
     def _add(self, change: Any) -> None:
         if change.new is not None:
-            self.menu.value = None
+            self.menu.index = 0
             self.value = list(dict.fromkeys([*self.value, change.new]))
 
     def _remove(self, tag: str) -> None:
@@ -142,7 +143,7 @@ def bars(taste: pd.Series, ratings: str) -> str:
         rows.append(
             f'<tr><td>{escape(tag)}</td><td style="width:7em;background:#8882">'
             f'<div style="{bar};background:{FOND if value > 0 else AVERSE}"></div></td>'
-            f'<td style="text-align:right;white-space:nowrap">{value:+.2f}</td></tr>'
+            f'<td style="text-align:right;white-space:nowrap">{signed(value, 2)}</td></tr>'
         )
     unit = "<small>from −1, the lowest rating, to +1, the top</small>" if rows else ""
     return f"<b>Your taste</b>, from {ratings}<br>{unit}<table>{''.join(rows)}</table>"

@@ -24,8 +24,8 @@ REACH = {"offset": 3.0, "tags": 0.7, "years": 0.7, "sittings": 1.5}
 # The weight of each signal. benchmarks/tune_hybrid.py fits the first group to recorded users.
 FITTED = {
     "liking": 0.61, "fame": 0.78, "fame, fading": -0.21, "neighbours": 0.35, "ease": 0.38,
-    "against": -0.35, "ease on ratings": 0.36, "usual tags": 0.06, "usual years": 0.16,
-    "recent": 0.46, "passed over": -7.51, "recognised": 3.65,
+    "against": -0.35, "ease on ratings": 0.36, "recent": 0.46, "passed over": -7.51,
+    "recognised": 3.65,
 }  # fmt: skip
 # Recorded users rate what they have seen, and ask for nothing. So these are set by what a person
 # who names a few titles would expect.
@@ -57,7 +57,7 @@ class Hybrid(Model):
         content = {"tags": features.tags(data), "years": features.years(data)}
         self.taste = Taste(data, content)
         self.reach = Reach(data, self.like_matrix(), content)
-        self.wishes, self.likeness = Wishes(data, content), likeness_of(data)
+        self.wishes, self.likeness = Wishes(data), likeness_of(data)
         self.fame = np.log1p(self.reach.counts)
         self.has_dislikes = (data.stars < data.liked).any()
 
@@ -87,8 +87,6 @@ class Hybrid(Model):
             "ease": _log(ease, items, 0.3),
             "against": np.arcsinh(against / (_level(ease, items) + 0.02)),
             "ease on ratings": _log(reach.on_ratings.scores(items), items, 0.3),
-            "usual tags": self.wishes.usual_tags.ratios(items),
-            "usual years": self.wishes.usual_years.ratios(items),
             "recent": _log(with_latest, items, 0.5),
             "passed over": with_any / (len(start) + 10),
             "recognised": reach.recognised(shown, is_known, self._kept(REACH)),

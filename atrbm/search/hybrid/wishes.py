@@ -1,9 +1,6 @@
-"""The paper's idea inside `hybrid`: a probability model over what the person's items carry."""
-
-from collections.abc import Mapping
+"""The paper's idea inside `hybrid`: a probability model over tags."""
 
 import numpy as np
-from scipy import sparse
 from scipy.special import softmax
 
 from atrbm.data import Dataset
@@ -12,31 +9,15 @@ AFTER_A_TAG = 0.3  # the chance, before any rating, that a person is after one t
 LOYALTY = 0.98  # such a person's likes have that tag with this chance
 DISLIKE = 2.0  # a lowest rating divides the odds of the item's tags by e to this power
 FOLLOWED = 0.5  # how far a certain tag decides the mixture; the rest is taste in general
-USUAL_ITEMS = 8  # a person's shares are drawn towards everyone's, as by so many ratings
-
-
-class Shares:
-    """How common each column of items × features is, among all ratings and among a person's."""
-
-    def __init__(self, features: sparse.csr_array, counts: np.ndarray):
-        self.features, self.totals = features, features.sum(axis=1) + 1e-3
-        self.everyones = (counts @ features / counts.sum()).clip(1e-9)
-
-    def ratios(self, rated: np.ndarray) -> np.ndarray:
-        """For every item: the log of how much commoner its features are among the `rated` items."""
-        own = self.features[rated].sum(axis=0) + USUAL_ITEMS * self.everyones
-        lifts = own / (len(rated) + USUAL_ITEMS) / self.everyones
-        return np.log((self.features @ lifts + 1e-3) / self.totals)
 
 
 class Wishes:
-    """What a person's items say of the tags and the years that they want."""
+    """Which tag a person is after, if any."""
 
-    def __init__(self, data: Dataset, content: Mapping[str, sparse.csr_array]):
+    def __init__(self, data: Dataset):
         counts = np.bincount(data.item_codes, minlength=len(data.items)) + 0.1
-        self.usual_tags = Shares(data.tag_matrix, counts)
-        self.usual_years = Shares(content["years"], counts)
-        self.tags, self.tag_shares = data.tag_matrix, self.usual_tags.everyones
+        self.tags = data.tag_matrix
+        self.tag_shares = (counts @ self.tags / counts.sum()).clip(1e-9)
 
     def chances(self, items: np.ndarray, opinions: np.ndarray, shown: np.ndarray) -> np.ndarray:
         """For each tag, the posterior chance that the person is after it.

@@ -45,7 +45,7 @@ ALGORITHMS = ("Random", "Popularity", "AtRBM", "AtRBMIEDA", "CollaborativeRBM", 
 RBMS, RBM_WEIGHTS = ("AtRBM", "CollaborativeRBM"), (0.03, 0.1, 0.3)
 # What is left out of hybrid: on every pool, and from the probability model of a catalogue.
 PARTS = {
-    "tags and years in the ridges": ("tags", "years"),
+    "tags and years": ("tags", "years"),
     "audience and opinions": ("audience", "opinions"),
     "dislikes": ("dislikes",),
     "answers": ("answers",),
@@ -54,7 +54,6 @@ CATALOGUE_PARTS = {
     "surrogate": ("liking",),
     "neighbours": ("neighbours",),
     "EASE": ("ease", "against", "ease on ratings"),
-    "usual tags and years": ("usual tags", "usual years"),
     "sittings": ("sittings", "recent", "passed over"),
     "known or skipped": ("recognised",),
     "the tag and series": ("tag", "series", "disliked series"),

@@ -83,7 +83,7 @@ def ablation(summary: pd.DataFrame) -> Figure:
         ax.locator_params("x", nbins=2)
         ax.set_title(pool)
     data_legend(figure, axes[0, 0])
-    style.headline(figure, f"{TITLES['ablation']}. The measured change in the share, 95%")
+    style.headline(figure, "Ablation of hybrid (ours): the measured change in the share, 95%")
     return figure
 
 
