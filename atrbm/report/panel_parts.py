@@ -55,7 +55,7 @@ class TagPicker(widgets.HBox):
     value = traitlets.List(traitlets.Unicode())
 
     def __init__(self, prompt: str, tags: list[str]):
-        options = [(prompt, None), *((tag, tag) for tag in tags)]
+        options = [(prompt, ""), *((tag, tag) for tag in tags)]
         self.menu = widgets.Dropdown(options=options, layout={"width": "9em"})
         self.chosen = widgets.HBox(layout=WRAP)
         super().__init__([self.menu, self.chosen], layout=WRAP | {"margin": "0 1em 0 0"})
@@ -63,8 +63,8 @@ class TagPicker(widgets.HBox):
         self.observe(self._draw, "value")
 
     def _add(self, change: Any) -> None:
-        if change.new is not None:
-            self.menu.index = 0
+        if change.new:
+            self.menu.value = ""
             self.value = list(dict.fromkeys([*self.value, change.new]))
 
     def _remove(self, tag: str) -> None:
