@@ -6,6 +6,8 @@ from typing import Literal
 from atrbm.errors import AtrbmError
 from atrbm.parameters import Count, Parametrised, Positive, Share
 
+FLOAT32_ABOVE = 200  # tags
+
 
 @dataclass(frozen=True, init=False, repr=False)
 class Settings(Parametrised):
@@ -29,6 +31,7 @@ class Settings(Parametrised):
         batch: "mini" or "full".
         hidden_ratio: 1.0 hidden units for each visible one.
         hidden_units: "real" or "binary".
+        dtype: "by_width", which is float32 above 200 tags and else float64; or "float64".
         engine: train by the "fused" kernel, or by the readable code on "arrays".
         projection: Eq. 9 as "printed", or "tied".
         probability: Eq. 14 "scaled", or as "printed".
@@ -59,6 +62,7 @@ class Settings(Parametrised):
     batch_size: Count = 32
     hidden_ratio: Positive = 1.0
     hidden_units: Literal["real", "binary"] = "real"
+    dtype: Literal["by_width", "float64"] = "by_width"
     engine: Literal["fused", "arrays"] = "fused"
 
     projection: Literal["printed", "tied"] = "printed"
@@ -70,11 +74,15 @@ class Settings(Parametrised):
 
     atrank: Literal["causal", "original"] = "causal"
 
+    def dtype_for(self, tags: int) -> str:
+        """The numbers in which a model of so many `tags` trains and scores."""
+        return "float32" if self.dtype == "by_width" and tags > FLOAT32_ABOVE else "float64"
+
 
 # The settings that one model of the paper may have for itself, as in "AtRBM(epochs=5)".
 METHOD = (
     "epochs", "learning_rate", "momentum", "pace", "batch", "batch_size", "hidden_ratio",
-    "hidden_units", "engine", "projection", "probability", "energy", "refit", "overlap",
+    "hidden_units", "dtype", "engine", "projection", "probability", "energy", "refit", "overlap",
     "population",
 )  # fmt: skip
 

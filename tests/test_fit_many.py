@@ -141,12 +141,12 @@ def test_bad_input_is_refused(Xs, options, message):
 SIMULATED_GPU = """
 import numpy as np
 from atrbm.rbm import Training, cd_gradient, training
-from atrbm.rbm.fast.launch import train_chunk
+from atrbm.rbm.fast.launch import train_fused
 
 for n, gaussian in [(5, True), (34, False)]:  # the dense path, and the sparse one over two strips
     plan, seeds = Training(hidden=3, epochs=1, batch_size=5, gaussian=gaussian), np.array([4, 5])
     Xs = [(np.random.default_rng(rows).random((rows, n)) < 0.3) * 1.0 for rows in (7, 1)]
-    fused = train_chunk(Xs, seeds, plan, "float64", np, gpu=True)
+    fused = train_fused(Xs, seeds, plan, "float64", np, gpu=True)
     for found, expected in zip(fused, training.fit(Xs, seeds, plan, cd_gradient)):
         np.testing.assert_allclose(found.ravel(), expected.ravel(), atol=1e-12)
 """

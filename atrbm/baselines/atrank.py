@@ -5,9 +5,14 @@ attention bias. `atrank="original"` gives each prediction a window of its own in
 time until the prediction as an embedding, at many times the cost.
 """
 
-from collections.abc import Iterator
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
+
+# XLA sums in an order that depends on its thread count, which it reads when JAX first computes.
+os.environ.setdefault("PJRT_NPROC", "1")
 
 import jax
 import jax.numpy as jnp
@@ -15,28 +20,39 @@ import numpy as np
 import optax
 
 from atrbm.baselines import neural
-from atrbm.baselines.neural import NeuralModel, Parameters, batches, dense
+from atrbm.baselines.neural import NeuralModel, Parameters, batches
 from atrbm.data import Dataset
 from atrbm.keys import lottery
-from atrbm.models.interface import Query
+from atrbm.models.interface import Query, Ranking
 
 EMBEDDING, WIDTH, HEADS, WINDOW, BUCKETS = 64, 128, 8, 50, 14
-MAX_TAGS, CANDIDATES, DAY = 8, 256, 86_400
+MAX_TAGS, FEW_TAGS, CANDIDATES, DAY = 8, 200, 256, 86_400
 Stream = tuple[np.ndarray, ...]  # the item, day and user of each liked rating, user by user
 OPTIMISER = optax.adamw(3e-3, weight_decay=0.5)  # chosen on validation data; see docs/method.md
 
 
+def dense(layer: Any, x: Any) -> Any:
+    """x W + b."""
+    return x @ layer[0] + layer[1]
+
+
 def bucket(days: Any) -> Any:
-    """0 under a day, then 1, 2–3, 4–7 … days, one-hot."""
-    return jax.nn.one_hot(
-        jnp.log2(jnp.maximum(2 * days, 1)).astype(int).clip(0, BUCKETS - 1), BUCKETS
-    )
+    """0 under a day, then 1, 2–3, 4–7 … days: one-hot, along a new first axis."""
+    starts = np.array([-np.inf, *2.0 ** np.arange(BUCKETS - 1), np.inf], "f4")
+    starts = starts.reshape(-1, *[1] * days.ndim)
+    return ((starts[:-1] <= days) & (days < starts[1:])).astype("f4")
 
 
 def embed(net: Parameters, tags: Any, items: Any) -> Any:
     """The item's embedding beside the mean of its tags'. Tag 0 is padding."""
-    has = (tags[items] > 0)[..., None]
-    category = (net["tags"][tags[items]] * has).sum(axis=-2) / jnp.maximum(has.sum(axis=-2), 1)
+    own = tags[items]
+    shares = (own > 0) / jnp.maximum((own > 0).sum(axis=-1, keepdims=True), 1)
+    slots = [(own[..., k], shares[..., k, None]) for k in range(own.shape[-1])]
+    if len(net["tags"]) <= FEW_TAGS:  # then one product is quicker than looking each tag up
+        every = jnp.arange(len(net["tags"]))
+        category = sum((tag[..., None] == every) * share for tag, share in slots) @ net["tags"]
+    else:
+        category = sum(net["tags"][tag] * share for tag, share in slots)
     return jnp.concatenate([net["items"][items], category], axis=-1)
 
 
@@ -45,14 +61,16 @@ def block(layers: Parameters, queries: Any, keys: Any, bias: Any) -> Any:
 
     def heads(name: str, x: Any) -> Any:
         x = jax.nn.relu(dense(layers[name], x))
-        return x.reshape(*x.shape[:2], HEADS, -1).transpose(0, 2, 1, 3)
+        return x.reshape(*x.shape[:2], HEADS, -1).transpose(2, 0, 1, 3)
 
     def norm(name: str, x: Any) -> Any:
         return jax.nn.standardize(x, epsilon=1e-6) * layers[name][0] + layers[name][1]
 
-    logits = heads("query", queries) @ heads("key", keys).swapaxes(2, 3) / (WIDTH / HEADS) ** 0.5
-    mixed = jax.nn.softmax(logits + bias) @ heads("value", keys)
-    x = norm("first", queries + mixed.transpose(0, 2, 1, 3).reshape(queries.shape))
+    logits = heads("query", queries) / (WIDTH / HEADS) ** 0.5 @ heads("key", keys).swapaxes(2, 3)
+    # A softmax that divides after the product, where there are fewer numbers.
+    weights = jnp.exp(logits + bias - jax.lax.stop_gradient(logits + bias).max(-1, keepdims=True))
+    mixed = weights @ heads("value", keys) / weights.sum(axis=-1, keepdims=True)
+    x = norm("first", queries + mixed.transpose(1, 2, 0, 3).reshape(queries.shape))
     return norm("second", x + dense(layers["out"], jax.nn.relu(dense(layers["in"], x))))
 
 
@@ -65,16 +83,16 @@ def logits(
     items, age, user = window
     x, visible = embed(net, tags, items), user[:, :, None] == user[:, None, :]
     if causal:
-        elapsed = bucket(age[:, None, :] - age[:, :, None]) @ net["time_bias"]
-        bias = jnp.where(jnp.tril(visible)[:, None], elapsed.transpose(0, 3, 1, 2), -1e9)
+        elapsed = jnp.tensordot(net["time_bias"].T, bucket(age[:, None, :] - age[:, :, None]), 1)
+        bias = elapsed + jnp.where(jnp.tril(visible), 0, -1e9)
     else:
-        x, bias = x + bucket(age) @ net["time"], jnp.where(visible[:, None], 0, -1e9)
+        x, bias = x + jnp.tensordot(bucket(age), net["time"], (0, 0)), jnp.where(visible, 0, -1e9)
     history, candidate = block(net["self"], x, x, bias), embed(net, tags, candidates)
-    taste = block(net["cross"], candidate, history, jnp.where(sees[:, None], 0, -1e9))
+    taste = block(net["cross"], candidate, history, jnp.where(sees, 0, -1e9))
     return net["bias"][candidates] + (taste * candidate).sum(axis=-1)
 
 
-@partial(jax.jit, static_argnames="causal")
+@partial(jax.jit, static_argnames="causal", donate_argnames=("net", "state"))
 def train_step(net: Parameters, state: Any, tags: Any, batch: Any, causal: bool) -> Any:
     """A sigmoid loss. The first half of the candidates are positives, the second negatives."""
     window, candidates, sees = batch
@@ -126,7 +144,12 @@ class ATRank(NeuralModel):
         tags = np.zeros((len(data.items), place.max(initial=0) + 1), "i4")
         tags[matrix.row, place] = matrix.col + 1
         self.tags = jnp.asarray(tags[:, :MAX_TAGS])
-        self.net = self.until_no_better(self._epochs(np.random.default_rng(self.seed)))
+        with self._counting_compilation():
+            self.net = self.until_no_better(self._epochs(np.random.default_rng(self.seed)))
+
+    def rank(self, queries: Sequence[Query]) -> list[Ranking]:
+        with self._counting_compilation():
+            return super().rank(queries)
 
     def score(self, query: Query) -> np.ndarray:
         liked = self.likes(query.ratings)
@@ -138,6 +161,18 @@ class ATRank(NeuralModel):
             self._read(self.net, window, c[None]) for c in batches(query.candidates, CANDIDATES)
         ]
         return np.concatenate(parts, axis=None)[: len(query.candidates)]
+
+    @contextmanager
+    def _counting_compilation(self) -> Iterator[None]:
+        def listen(event: str, duration_secs: float, **_: Any) -> None:
+            if event.endswith(("backend_compile_duration", "jaxpr_to_mlir_module_duration")):
+                self.compile_seconds += duration_secs
+
+        jax.monitoring.register_event_duration_secs_listener(listen)
+        try:
+            yield
+        finally:
+            jax.monitoring.unregister_event_duration_listener(listen)
 
     def _read(self, net: Parameters, window: Any, candidates: np.ndarray) -> np.ndarray:
         sees = (window[2] == 0)[:, None]
@@ -173,7 +208,8 @@ class ATRank(NeuralModel):
                 batch = (window, np.hstack([positives, negatives]), np.hstack([sees, sees]))
                 net, state = train_step(net, state, self.tags, batch, self.causal)
             scores = np.vstack([self._read(net, *check) for check in checks])
-            yield (scores[:, 1:] >= scores[:, :1]).mean(), net
+            kept = jax.tree.map(jnp.copy, net)  # the next step overwrites `net`
+            yield (scores[:, 1:] >= scores[:, :1]).mean(), kept
 
 
 def causal_batches(stream: Stream, rng: np.random.Generator) -> Iterator[Any]:

@@ -1,25 +1,23 @@
 """ConvMF (Kim et al. 2016): matrix factorisation whose item prior is a text CNN."""
 
 from collections.abc import Iterator
+from copy import deepcopy
+from time import perf_counter
 from typing import Any
 
-import jax
-import jax.numpy as jnp
 import numpy as np
-import optax
 import pandas as pd
 from scipy import sparse
-from scipy.linalg.lapack import dposv
 
-from atrbm.baselines import neural
-from atrbm.baselines.neural import NeuralModel, Parameters, batches, dense
+from atrbm.baselines import text_cnn
+from atrbm.baselines.neural import NeuralModel, batches
+from atrbm.baselines.text_cnn import PROJECTION, WINDOWS, Reading
 from atrbm.data import Dataset
 from atrbm.models.interface import Query
 from atrbm.parameters import Positive
 
-FACTORS, EMBEDDING, FILTERS, WINDOWS, PROJECTION = 50, 50, 100, (3, 4, 5), 200
-VOCABULARY, MAX_TOKENS, BATCH, DROPOUT = 8000, 32, 128, 0.2
-OPTIMISER = optax.rmsprop(1e-3)
+FACTORS, VOCABULARY, MAX_TOKENS, BATCH, DROPOUT = 50, 8000, 32, 128, 0.2
+AT_ONCE = 16_384  # texts that are read, or least-squares problems that are solved
 
 
 def tokens(items: pd.DataFrame) -> np.ndarray:
@@ -37,42 +35,26 @@ def tokens(items: pd.DataFrame) -> np.ndarray:
     return matrix
 
 
-def cnn(net: Parameters, words: Any, kept: Any = 1.0) -> Any:
-    """Embed, convolve, max-pool, and two tanh layers; `kept` is the dropout mask."""
-    x, pooled = net["words"][words], []
-    for size, layer in zip(WINDOWS, net["filters"], strict=True):
-        spans = jnp.concatenate([x[:, k : x.shape[1] - size + 1 + k] for k in range(size)], axis=-1)
-        pooled.append(jax.nn.relu(dense(layer, spans).max(axis=1)))
-    hidden = jnp.tanh(dense(net["hidden"], jnp.concatenate(pooled, axis=-1)))
-    return jnp.tanh(dense(net["out"], hidden * kept))
-
-
-predict = jax.jit(cnn)
-
-
-@jax.jit
-def train_step(net: Parameters, state: Any, words: Any, targets: Any, kept: Any) -> Any:
-    """Move the CNN's output towards the items' factors."""
-    gradient = jax.grad(lambda net: ((cnn(net, words, kept) - targets) ** 2).mean())(net)
-    updates, state = OPTIMISER.update(gradient, state)
-    return optax.apply_updates(net, updates), state
-
-
-def ridge_row(others: np.ndarray, ratings: np.ndarray, prior: np.ndarray, ridge: float) -> Any:
-    """The w that minimises ‖ratings − others w‖² + ridge ‖w − prior‖², by the smaller system."""
-    if not len(others):
-        return prior
-    errors, dual = ratings - others @ prior, len(others) < len(prior)
-    gram = others @ others.T if dual else others.T @ others
-    gram.flat[:: len(gram) + 1] += ridge
-    solution = dposv(gram, errors if dual else errors @ others)[1]
-    return prior + (solution @ others if dual else solution)
+def ridge_fits(others: np.ndarray, ratings: np.ndarray, priors: np.ndarray, ridge: float) -> Any:
+    """For a stack of problems: the w that minimises ‖ratings − others w‖² + ridge ‖w − prior‖²."""
+    turned, (count, factors) = others.swapaxes(1, 2), others.shape[1:]
+    errors = ratings[:, :, None] - others @ priors[:, :, None]
+    if count < factors:  # the same solution, from the smaller system
+        steps = turned @ np.linalg.solve(others @ turned + ridge * np.eye(count, dtype="f4"), errors)
+    else:
+        steps = np.linalg.solve(turned @ others + ridge * np.eye(factors, dtype="f4"), turned @ errors)
+    return priors + steps[:, :, 0]
 
 
 def ridge_rows(R: sparse.csr_array, others: np.ndarray, priors: np.ndarray, ridge: float) -> Any:
-    """One half of an ALS sweep."""
-    rows = zip(R.indptr[:-1], R.indptr[1:], priors, strict=True)
-    return np.array([ridge_row(others[R.indices[a:b]], R.data[a:b], p, ridge) for a, b, p in rows])
+    """One half of an ALS sweep. Rows with equally many ratings are solved together."""
+    counts, solved = np.diff(R.indptr), priors.copy()
+    for count in np.unique(counts[counts > 0]):
+        alike = np.flatnonzero(counts == count)
+        for rows in np.array_split(alike, 1 + len(alike) // AT_ONCE):
+            places = R.indptr[rows, None] + np.arange(count)
+            solved[rows] = ridge_fits(others[R.indices[places]], R.data[places], priors[rows], ridge)
+    return solved
 
 
 class ConvMF(NeuralModel):
@@ -94,12 +76,12 @@ class ConvMF(NeuralModel):
     def score(self, query: Query) -> np.ndarray:
         seen = self.item_factors[query.items]
         ratings = self.data.to_five_stars(query.ratings) - self.mean
-        user = ridge_row(seen, ratings, np.zeros(FACTORS), self.user_ridge)
+        (user,) = ridge_fits(seen[None], ratings[None], np.zeros((1, FACTORS)), self.user_ridge)
         return self.data.from_five_stars(self.mean + self.item_factors[query.candidates] @ user)
 
     def _matrix(self, rows: np.ndarray) -> sparse.csr_array:
         data = self.data
-        centred = self.ratings[rows] - self.mean
+        centred = (self.ratings[rows] - self.mean).astype("f4")
         where = (data.user_codes[rows], data.item_codes[rows])
         return sparse.csr_array((centred, where), (len(data.users), len(data.items)))
 
@@ -108,27 +90,26 @@ class ConvMF(NeuralModel):
         by_user, check = self._matrix(~held), self._matrix(held).tocoo()
         by_item = by_user.T.tocsr()
         rated = np.flatnonzero(np.diff(by_item.indptr))
-        net = {
-            "words": rng.uniform(-0.05, 0.05, (words.max() + 1, EMBEDDING)).astype("f4"),
-            "filters": [neural.dense_layer(rng, size * EMBEDDING, FILTERS) for size in WINDOWS],
-            "hidden": neural.dense_layer(rng, len(WINDOWS) * FILTERS, PROJECTION),
-            "out": neural.dense_layer(rng, PROJECTION, FACTORS),
-        }
-        state = OPTIMISER.init(net)
+        net = text_cnn.initial(rng, words.max() + 1, FACTORS)
+        squares = {name: np.zeros_like(parameter) for name, parameter in net.items()}
+        start = perf_counter()
+        one_text = words[:1], np.zeros((1, FACTORS), "f4"), 1
+        text_cnn.train_step(deepcopy(net), deepcopy(squares), *one_text)  # loads the compiled loops
+        self.compile_seconds += perf_counter() - start
 
         def read_all() -> np.ndarray:
-            parts = [predict(net, words[rows]) for rows in batches(np.arange(len(words)), BATCH)]
-            return np.concatenate(parts, dtype=float)[: len(words)]
+            parts = np.array_split(words, 1 + len(words) // AT_ONCE)
+            return np.concatenate([Reading(net, part).output for part in parts])
 
         items = priors = read_all()
         while True:
             users = ridge_rows(
-                by_user, items, np.zeros((by_user.shape[0], FACTORS)), self.user_ridge
+                by_user, items, np.zeros((by_user.shape[0], FACTORS), "f4"), self.user_ridge
             )
             items = ridge_rows(by_item, users, priors, self.item_ridge)
             errors = (users[check.row] * items[check.col]).sum(axis=1) - check.data
             yield np.sqrt(errors @ errors / max(len(errors), 1)), (users, priors)
             for rows in batches(rng.permutation(rated), BATCH):
                 kept = (rng.random((BATCH, PROJECTION), "f4") > DROPOUT) / np.float32(1 - DROPOUT)
-                net, state = train_step(net, state, words[rows], items[rows].astype("f4"), kept)
+                text_cnn.train_step(net, squares, words[rows], items[rows], kept)
             priors = read_all()

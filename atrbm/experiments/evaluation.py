@@ -1,19 +1,21 @@
 """The task behind every table: fit one model, ask it for lists, and score each list."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from time import perf_counter, process_time
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from atrbm.data import Dataset
-from atrbm.experiments import metrics
+from atrbm.experiments import cost, metrics
 from atrbm.experiments.runner import Task
 from atrbm.keys import derive
 from atrbm.models.interface import Model, Ranking
 from atrbm.models.splits import Case, Protocol, generations
 from atrbm.models.tuning import Tuned
+from atrbm.rbm import reuse
 from atrbm.rbm.many import THREADS
 
 METRICS = ["RMSE", "HR", "MAP", "precision", "nDCG", "AUC"]
@@ -33,6 +35,39 @@ class Evaluation(Task):
 
     def run(self) -> pd.DataFrame:
         """A row for each list. A tuned model's trials are in the frame's `attrs`."""
+        return self.run_together([self])[0]
+
+    @classmethod
+    def run_together(cls, tasks: Sequence[Self]) -> list[pd.DataFrame]:
+        """The models take turns, a generation each, so that they can use each other's RBMs."""
+        fits = [task._fit() for task in tasks]
+        rows: list[list[tuple]] = [[] for _ in tasks]
+        with reuse.reusing():
+            turns = [task._rows(model) for task, (model, _) in zip(tasks, fits, strict=True)]
+            for generation in zip(*turns, strict=True):
+                for so_far, new in zip(rows, generation, strict=True):
+                    so_far += new
+        return [task._frame(own, *fit) for task, own, fit in zip(tasks, rows, fits, strict=True)]
+
+    def company(self) -> Hashable:
+        """Models that learn nothing shared can take turns on the same cases."""
+        if self.model.learns_from != "nothing":
+            return super().company()
+        return id(self.data), id(self.protocol), id(self.panels), id(self.runs)
+
+    def on_gpu(self) -> bool:
+        """Whether the task trains its RBMs on a GPU."""
+        return self.backend == "cupy"
+
+    def seconds(self) -> float:
+        """An estimate of the task's time."""
+        everyone = [user for users in self.panels.values() for user in users]
+        counts = np.bincount(self.data.user_codes)[self.data.users.get_indexer(everyone)]
+        lists = cost.of_cases([self.model], self.protocol, self.data, counts).sum()
+        return len(self.runs) * lists + cost.of_fit(self.model, self.protocol, self.data)
+
+    def _fit(self) -> tuple[Model, float]:
+        """The model, fitted on the training ratings, and the time that this took."""
         protocol = self.protocol
         seed = derive(protocol.seed, self.runs[0]) // 2  # some libraries take only 31 bits
         model = self.model.for_run(protocol.settings, seed, self.backend)
@@ -40,12 +75,9 @@ class Evaluation(Task):
         train = protocol.training_data(self.data, everyone)
         start = _clock(model)
         model.fit(train)
-        fit_seconds = 0.0 if model.learns_from == "nothing" else _clock(model) - start
+        return model, 0.0 if model.learns_from == "nothing" else _clock(model) - start
 
-        rows = []
-        for panel, users in self.panels.items():
-            for cases in protocol.batches(self.data, users, self.runs):
-                rows += [(panel, *row) for row in self._rows(model, cases)]
+    def _frame(self, rows: list[tuple], model: Model, fit_seconds: float) -> pd.DataFrame:
         columns = ["panel", "user", "run", "generation", *METRICS, "seconds", "items"]
         frame = pd.DataFrame(rows, columns=columns)
         frame = frame.assign(fit_seconds=fit_seconds, compile_seconds=model.compile_seconds)
@@ -58,31 +90,40 @@ class Evaluation(Task):
             frame.attrs["trials"] = model.trials.to_dict("records")
         return frame
 
-    def _rows(self, model: Model, cases: Sequence[Case]) -> Iterator[tuple]:
-        start = _clock(model)
-        for generation, rankings in enumerate(generations(model, cases), 1):
-            seconds = (_clock(model) - start) / len(cases)
-            for case, ranking in zip(cases, rankings, strict=True):
-                top = ranking.top(self.protocol.settings.top_n)
-                scores, shown = self._scores(case, ranking, top), case.known.candidates[top]
-                yield case.known.user, case.run, generation, *scores, seconds, shown
-            start = _clock(model)
+    def _rows(self, model: Model) -> Iterator[list[tuple]]:
+        """The rows of one generation of one batch of cases at a time."""
+        known: dict = {}
+        for panel, users in self.panels.items():
+            for cases in self.protocol.batches(self.data, users, self.runs, self.backend):
+                start = _clock(model)
+                for generation, rankings in enumerate(generations(model, cases), 1):
+                    seconds, rows = (_clock(model) - start) / len(cases), []
+                    for case, ranking in zip(cases, rankings, strict=True):
+                        top = ranking.top(self.protocol.settings.top_n)
+                        which = panel, case.known.user, case.run, generation
+                        shown = case.known.candidates[top] if self.keep_lists else None
+                        scores = self._scores(case, ranking, top, known)
+                        rows.append((*which, *scores, seconds, shown))
+                    yield rows
+                    start = _clock(model)
 
-    def _scores(self, case: Case, ranking: Ranking, top: np.ndarray) -> list[float]:
-        """The METRICS of one answer."""
-        settings, hits, liked = self.protocol.settings, case.liked[top], int(case.liked.sum())
-        n = settings.top_n
-        return [
-            metrics.rmse(ranking.stars if self.data.kind == "stars" else None, case.ratings),
-            metrics.hit_ratio(hits, liked),
-            metrics.average_precision(hits, min(n, liked) if settings.ap == "liked" else None),
-            metrics.precision(hits, n),
-            metrics.ndcg(hits, liked, n),
-            metrics.auc(ranking.scores, case.liked),
-        ]
+    def _scores(self, case: Case, ranking: Ranking, top: np.ndarray, known: dict) -> list[float]:
+        """The METRICS of one answer. The same hits come often, so their scores are `known`."""
+        settings, hits = self.protocol.settings, case.liked[top]
+        n, liked = settings.top_n, np.count_nonzero(case.liked)
+        key = hits.tobytes(), liked
+        if key not in known:
+            known[key] = (
+                metrics.hit_ratio(hits, liked),
+                metrics.average_precision(hits, min(n, liked) if settings.ap == "liked" else None),
+                metrics.precision(hits, n),
+                metrics.ndcg(hits, liked, n),
+            )
+        rmse = metrics.rmse(ranking.stars if self.data.kind == "stars" else None, case.ratings)
+        return [rmse, *known[key], metrics.auc(ranking.scores, case.liked)]
 
 
 def _clock(model: Model) -> float:
-    """Seconds of one thread, on a clock that stands still while the model compiles."""
+    """Seconds of one thread, without compiling, and as if no RBM had been used again."""
     now = perf_counter() if THREADS.get() == 1 else process_time()  # the latter adds threads up
-    return now - model.compile_seconds
+    return now - model.compile_seconds + reuse.seconds_saved()

@@ -16,19 +16,29 @@ from atrbm.data import Dataset
 from atrbm.data.dataset import LIKED_MEANS, MAX_TAGS, check_dataset
 from atrbm.data.description import settle
 from atrbm.errors import AtrbmError, unknown
+from atrbm.experiments import cost
 from atrbm.experiments.evaluation import METRICS, Evaluation
 from atrbm.experiments.runner import Runner
 from atrbm.keys import derive, lottery
+from atrbm.method.rivals import IEDA
 from atrbm.models.interface import Model, likes
 from atrbm.models.registry import labelled
 from atrbm.models.splits import Protocol
+from atrbm.models.tuning import Tuned
 from atrbm.parameters import Count, CountOrZero, checked
-from atrbm.rbm import backend as backends
-from atrbm.settings import Settings, as_settings
+from atrbm.rbm.many import check_backend
+from atrbm.settings import FLOAT32_ABOVE, Settings, as_settings
 
 FEWEST_RATINGS, ENOUGH_USERS = 10, 10
 MANY_ITEMS = 30_000
 FEWEST_LIKED, MOST_LIKED = 0.03, 0.97  # shares of the ratings; past them no table means anything
+AFFORDABLE_SECONDS = 600  # of one core, for one table
+TASK_SECONDS, MOST_CASES = 5, 1000
+RBM_ROWS = {
+    "ranking": ["RBMEDA", "RBM", "AtRBM"],
+    "search": ["RBMIGA", "RBMEDA", "RBMIEDA", "AtRBMIEDA"],
+    "history": ["AtRBM"],
+}
 Rows = Mapping[str, Model]  # a table's labels and models
 
 
@@ -62,7 +72,7 @@ class Experiment:
 
     def __post_init__(self) -> None:
         check_dataset(self.source)
-        backends.get(self.backend)
+        check_backend(self.backend)
         vars(self).update(
             requested=as_settings(self.requested),
             seed=checked("seed", self.seed, CountOrZero),
@@ -113,6 +123,19 @@ class Experiment:
             eligible = eligible[self._tickets(eligible, "sample").argsort()]
         return list(eligible[:n])
 
+    def affordable(self, kind: str, most: int | None = None) -> str:
+        """As many users, up to `most`, as ten runs of a `kind` of protocol can do in minutes.
+
+        The choice depends on the data, and not on the machine, the rows or the number of runs.
+        """
+        users = self.users()
+        seconds = 10 * self._seconds(kind, self.data, users).mean()
+        count = min(int(AFFORDABLE_SECONDS / seconds), most or len(users))
+        if count >= len(users):
+            return "all"
+        digits = len(str(count)) - 2  # two digits say as much as the estimate knows
+        return f"random:{max(ENOUGH_USERS if kind == 'ranking' else 1, round(count, -digits))}"
+
     def describe(self, choice: str) -> str:
         """A `choice` of users, in words."""
         (how, n), count = parse_users(choice), len(self.users(choice))
@@ -150,11 +173,12 @@ class Experiment:
         for label, model in labelled(algorithms, searching=kind == "search").items():
             if model.obstacle(data):
                 continue
-            need = (model.learns_from, model.seeded)
+            backend = self.backend if _trains_rbms(model) else "numpy"
+            need = (model.learns_from, model.seeded, backend)
             if need not in shares:
-                shares[need] = list(self._shares(model, protocol, data, theirs, panels))
+                shares[need] = list(self._shares(model, protocol, data, theirs, panels, backend))
             for part, users, runs in shares[need]:
-                task = Evaluation(part, protocol, model, users, runs, self.backend, keep_lists)
+                task = Evaluation(part, protocol, model, users, runs, backend, keep_lists)
                 tasks.append((label, task))
         return tasks
 
@@ -194,6 +218,8 @@ class Experiment:
             notes.append(f"{items:,} items without tags ({ratings:,} ratings) are left out.")
         if len(data.tag_names) == MAX_TAGS:
             notes.append(f"Visible units: the {MAX_TAGS:,} most frequent tags on the rated items.")
+        if settings.dtype_for(len(data.tag_names)) == "float32":
+            notes.append(f"RBMs of more than {FLOAT32_ABOVE} tags work in float32.")
         if settings.min_ratings != self.requested.min_ratings:
             notes.append(
                 f"Fewer than {ENOUGH_USERS} users have {self.requested.min_ratings} ratings, so "
@@ -240,7 +266,13 @@ class Experiment:
             )
 
     def _shares(
-        self, model: Model, protocol: Protocol, data: Dataset, theirs: np.ndarray, panels: dict
+        self,
+        model: Model,
+        protocol: Protocol,
+        data: Dataset,
+        theirs: np.ndarray,
+        panels: dict,
+        backend: str,
     ) -> Iterator[tuple[Dataset, dict, list[int]]]:
         """The data, the panels and the runs of each of a model's tasks."""
         runs = list(range(self.n_runs))
@@ -250,16 +282,26 @@ class Experiment:
             for group in [[run] for run in runs] if model.seeded else [runs]:
                 yield data, panels, group
             return
-        # Users who share nothing are spread over tasks of one batch each.
-        data, size = self._only(data, theirs), protocol.batch_size(data)
-        users_a_task = max(1, size // len(runs))
+        data = self._only(data, theirs)
         for panel, users in panels.items():
-            count = math.ceil(len(users) / users_a_task)
+            if backend == "cupy":  # a GPU is fed all users and runs at once
+                yield data, {panel: users}, runs
+                continue
+            # Users who share nothing are spread over tasks of a few seconds each.
+            case = self._seconds(protocol.kind, data, users).mean()
+            size = int(np.clip(TASK_SECONDS / case, 1, MOST_CASES))
+            count = math.ceil(len(users) / max(1, size // len(runs)))
             for first in range(count):
                 group = users[first::count]  # heavy and light users mixed
                 part = self._only(data, self._rows_of(data, group))
                 for start in range(0, len(runs), size):
                     yield part, {panel: group}, runs[start : start + size]
+
+    def _seconds(self, kind: str, data: Dataset, users: Sequence[str]) -> np.ndarray:
+        """For each user, an estimate of one run of the paper's RBM rows, at Table I's settings."""
+        protocol = Protocol(kind, Settings(pool=self.settings.pool))
+        rows = labelled(RBM_ROWS[kind], searching=kind == "search").values()
+        return cost.of_cases(rows, protocol, data, self.counts[users].to_numpy())
 
     def _neighbourhood(self, theirs: np.ndarray) -> np.ndarray:
         """These ratings, and more from the users who share most items: on those items first."""
@@ -287,6 +329,13 @@ class Experiment:
 
     def _tickets(self, users: pd.Index, purpose: str) -> np.ndarray:
         return lottery(derive(self.seed, purpose), pd.util.hash_array(users.to_numpy(object)))
+
+
+def _trains_rbms(model: Model) -> bool:
+    """Whether the backend may mean anything to the model. To a baseline it does not."""
+    if isinstance(model, Tuned):
+        return any(map(_trains_rbms, model.candidates))
+    return not (isinstance(model, IEDA) or type(model).__module__.startswith("atrbm.baselines."))
 
 
 def gather(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:

@@ -16,7 +16,7 @@ TABLE2 = ["Random", "Popularity", "BPRMF", "ConvMF", "ATRank", "RBMEDA", "RBM", 
 TABLE3 = ["IEDA", "RBMIGA", "RBMEDA", "RBMIEDA", "AtRBMIEDA"]
 RANDOM_PANEL = "random:10"
 REFITTED = "AtRBM refitted"  # the surrogate alone, in the search protocol
-WIDE = 500  # tags. Past this an RBM takes seconds, so the tables never default to all users.
+PAPERS_USERS = {"ranking": "heaviest:10", "search": "heaviest:1"}
 
 
 class PaperTable(NamedTuple):
@@ -57,11 +57,11 @@ class Paper:
         searches = [model for model in asked if registered_name(model) in (*TABLE3, None)]
         return labelled(searches + self.study.models, searching=True)
 
-    def users(self, experiment: Experiment, heaviest: int) -> str:
-        """The paper's handful of users; on own data, everyone."""
-        data = experiment.data
-        own = data.source is None and len(data.tag_names) <= WIDE
-        return self.study.users or ("all" if own else f"heaviest:{heaviest}")
+    def users(self, experiment: Experiment, kind: str) -> str:
+        """The paper's handful of users in this protocol; on own data, as many as take minutes."""
+        if self.study.users:
+            return self.study.users
+        return PAPERS_USERS[kind] if experiment.data.source else experiment.affordable(kind)
 
     def printed(self, number: int) -> pd.DataFrame:
         """A printed table. A user's own data is never set beside it, whatever its folder's name."""
@@ -74,7 +74,7 @@ class Paper:
     @cached_property
     def table2(self) -> PaperTable:
         """The ranking protocol, on the paper's ten users."""
-        return self._table(2, *self._ranking, self._choices(10))
+        return self._table(2, *self._ranking, self._choices("ranking"))
 
     @cached_property
     def table2_random_users(self) -> PaperTable:
@@ -85,15 +85,18 @@ class Paper:
     @cached_property
     def table3(self) -> PaperTable:
         """The search protocol, on the paper's one user."""
-        rows, runs = self.searches(), zip(self.study.experiments, self._choices(1), strict=True)
+        rows, runs = (
+            self.searches(),
+            zip(self.study.experiments, self._choices("search"), strict=True),
+        )
         scores = [experiment.scores("search", rows, users) for experiment, users in runs]
-        return self._table(3, rows, scores, self._choices(1))
+        return self._table(3, rows, scores, self._choices("search"))
 
     @cached_property
     def figure2(self) -> Curves:
         """AtRBM on the history alone, AtRBM refitted on every rating so far, and AtRBMIEDA."""
         experiment = self._prefer("kindle")[0]
-        users = self.users(experiment, 1)
+        users = self.users(experiment, "search")
         once = experiment.scores("history", ["AtRBM"], users)
         generations = range(1, experiment.settings.generations + 1)
         moving = experiment.scores("search", {REFITTED: "AtRBM", "AtRBMIEDA": "AtRBMIEDA"}, users)
@@ -104,33 +107,35 @@ class Paper:
     def figure3(self) -> Curves:
         """Table III's searches by generation, on the first data set."""
         experiment = self._prefer("kindle")[0]
-        users = self.users(experiment, 1)
+        users = self.users(experiment, "search")
         return _curves(experiment, users, experiment.scores("search", self.searches(), users))
 
     @cached_property
     def figure4(self) -> Curves | None:
-        """Figure 3 on the second data set or, with only one, on all of its eligible users.
+        """Figure 3 on the second data set or, with only one, on as many users as take minutes.
 
         None if that would be Figure 3 again.
         """
         first = self._prefer("kindle")[0]
         experiment = next((e for e in self._prefer("cds") if e is not first), first)
-        users = self.users(experiment, 1)
+        users = self.users(experiment, "search")
         if experiment is first:
-            chosen = first.users(users)
-            if self.study.users or len(first.data.tag_names) > WIDE or chosen == first.users():
+            chosen, users = first.users(users), first.affordable("search")
+            if self.study.users or chosen == first.users(users):
                 return None
-            users = "all" if len(first.users()) <= 1000 else "random:1000"
         return _curves(experiment, users, experiment.scores("search", self.searches(), users))
 
     @cached_property
     def _ranking(self) -> tuple[Rows, list[pd.DataFrame]]:
         """Both panels are held out together, so that a shared model is trained once for both."""
-        rows, runs = self.rankers(), zip(self.study.experiments, self._choices(10), strict=True)
+        rows, runs = (
+            self.rankers(),
+            zip(self.study.experiments, self._choices("ranking"), strict=True),
+        )
         return rows, [e.scores("ranking", rows, users, RANDOM_PANEL) for e, users in runs]
 
-    def _choices(self, heaviest: int) -> list[str]:
-        return [self.users(experiment, heaviest) for experiment in self.study.experiments]
+    def _choices(self, kind: str) -> list[str]:
+        return [self.users(experiment, kind) for experiment in self.study.experiments]
 
     def _prefer(self, source: str) -> list[Experiment]:
         return sorted(self.study.experiments, key=lambda e: e.data.source != source)

@@ -1,4 +1,4 @@
-"""A progress bar that leaves nothing behind, in a terminal or in a notebook."""
+"""How long a run will take, and a progress bar that leaves nothing behind, also in a notebook."""
 
 import os
 import sys
@@ -29,11 +29,20 @@ class LineInCell:
         """Nothing is buffered."""
 
 
+def announce(label: str, seconds: float, cores: int) -> None:
+    """Say how long a run will take, if that is over a minute. `seconds` are those of one core."""
+    minutes = seconds / 60 / max(cores, 1)
+    if minutes > 1:
+        span = f"{minutes:.0f} min" if minutes < 90 else f"{minutes / 60:.1f} h"
+        where = f"{cores} cores" if cores > 1 else "one core"
+        print(f"{label}: an estimated {span} on {where}.", file=sys.stderr, flush=True)
+
+
 @contextmanager
-def progress(label: str, total: int) -> Iterator[Callable[[], Any]]:
-    """Yields a function to call after each of `total` pieces of work."""
+def progress(label: str, total: int) -> Iterator[Callable[[int], Any]]:
+    """Yields a function to call with each number of the `total` pieces of work that are done."""
     if not find_spec("tqdm"):  # the RBM rows run without it
-        yield lambda: None
+        yield lambda _: None
         return
     from tqdm import tqdm
 

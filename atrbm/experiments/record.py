@@ -14,6 +14,7 @@ from atrbm.experiments.experiment import Experiment, Rows
 from atrbm.experiments.store import versions
 from atrbm.models.registry import model_file
 from atrbm.rbm import backend as backends
+from atrbm.settings import FLOAT32_ABOVE, Settings
 
 
 def record_of(
@@ -29,6 +30,7 @@ def record_of(
         "code_changes": provenance.changes(),
         "hardware": _hardware(first.backend),
         "backend": first.backend,
+        "rbm_dtype": _dtype(first.requested),
         "seed": first.seed,
         "n_runs": first.n_runs,
         "users": users,
@@ -38,6 +40,12 @@ def record_of(
         "data": {experiment.source.name: _facts(experiment.source) for experiment in experiments},
         "notes": list(notes),
     }
+
+
+def _dtype(settings: Settings) -> str:
+    if settings.dtype == "by_width":
+        return f"float64; float32 above {FLOAT32_ABOVE} tags"
+    return settings.dtype
 
 
 def _hardware(backend: str) -> str:

@@ -5,19 +5,19 @@ import os
 import pickle
 import threading
 import time
-import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import pandas as pd
 
 from atrbm import provenance
 from atrbm.errors import AtrbmError
-from atrbm.experiments.progress import progress
+from atrbm.experiments.progress import announce, progress
 from atrbm.experiments.store import Name, Store, name_of
 from atrbm.models.own_files import file_of, load_class
 from atrbm.parameters import Count, checked
@@ -32,6 +32,23 @@ class Task:
     def run(self) -> pd.DataFrame:
         """Do the work."""
         raise NotImplementedError
+
+    @classmethod
+    def run_together(cls, tasks: Sequence[Self]) -> list[pd.DataFrame]:
+        """The results of `tasks` that are of one company."""
+        return [task.run() for task in tasks]
+
+    def company(self) -> Hashable:
+        """Equal for tasks that are done sooner together than apart."""
+        return id(self)
+
+    def on_gpu(self) -> bool:
+        """Whether the task needs the GPU, which one process feeds."""
+        return False
+
+    def seconds(self) -> float:
+        """An estimate of the task's time on one core; 0 if there is none."""
+        return 0.0
 
 
 @dataclass(frozen=True)
@@ -65,6 +82,9 @@ class Runner:
             if store and name and (stored := store.read(name)) is not None:
                 results[number] = stored
         waiting = {number: task for number, task in enumerate(tasks) if number not in results}
+        if not self.scheduler and not any(task.on_gpu() for task in waiting.values()):
+            seconds = [task.seconds() for task in waiting.values()]
+            announce(label, sum(seconds), min(self._processes(), len(waiting)))
         for number, result, files in self._run(waiting, names, label):
             results[number] = result
             if store and (name := names[number]) and files is not None:
@@ -74,23 +94,35 @@ class Runner:
     def _run(
         self, tasks: Mapping[int, Task], names: Sequence[Name | None], label: str
     ) -> Iterator[tuple]:
-        travelling = {}
-        if self.scheduler or self._processes() > 1:
-            travelling = {number: name for number in tasks if (name := names[number])}
+        here, travelling = [], []
+        for company in self._companies(tasks, names):
+            first, task = next(iter(company.items()))
+            has_workers = self._processes() > 1 and not task.on_gpu()
+            travels = names[first] and (self.scheduler or has_workers)
+            (travelling if travels else here).append(company)
+
         with progress(label, len(tasks)) as advance:
-            for number, task in tasks.items():  # first, so that a slip in a cell shows at once
-                if number not in travelling:
-                    yield _run_here(number, task, names[number], self._processes())
-                    advance()
+            for company in here:  # first, so that a slip in a cell shows at once
+                yield from _run_here(company, names, self._processes())
+                advance(len(company))
             # Inside a partial, data travels with its task. Data scattered apart from it would be
             # lost with a worker.
-            calls = (
-                partial(_run_sent, number, _packed(tasks[number]), name.code)
-                for number, name in travelling.items()
-            )
-            for outcome in self._elsewhere(calls) if travelling else ():
-                yield outcome
-                advance()
+            code = next((name.code for name in names if name), "")
+            calls = (partial(_run_sent, _packed(company), code) for company in travelling)
+            for outcomes in self._elsewhere(calls) if travelling else ():
+                yield from outcomes
+                advance(len(outcomes))
+
+    def _companies(
+        self, tasks: Mapping[int, Task], names: Sequence[Name | None]
+    ) -> list[dict[int, Task]]:
+        """The tasks that run together, by their numbers; each alone if a core would be idle."""
+        companies: dict[Hashable, dict[int, Task]] = defaultdict(dict)
+        for number, task in tasks.items():
+            companies[task.company(), task.on_gpu(), bool(names[number])][number] = task
+        if len(companies) < self._processes():
+            return [{number: task} for number, task in tasks.items()]
+        return list(companies.values())
 
     def _processes(self) -> int:
         if self.jobs:
@@ -99,13 +131,10 @@ class Runner:
 
         return min(joblib.cpu_count(), 16)
 
-    def _elsewhere(self, calls: Iterator[partial]) -> Iterator[tuple]:
+    def _elsewhere(self, calls: Iterator[partial]) -> Iterator[list[tuple]]:
         import joblib
 
         with ExitStack() as stack:
-            # joblib takes the memory of importing JAX for a leak, and replaces the worker.
-            stack.enter_context(warnings.catch_warnings())
-            warnings.filterwarnings("ignore", "A worker stopped while some jobs were given")
             options: dict[str, Any] = {"return_as": "generator_unordered", "batch_size": 1}
             if self.scheduler:
                 stack.enter_context(connect(self.scheduler))
@@ -129,24 +158,30 @@ def connect(address: str) -> Any:
         raise AtrbmError(f"no Dask scheduler answers at {address}") from error
 
 
-def _run_here(number: int, task: Task, name: Name | None, threads: int = 1) -> tuple:
-    """The number, the result, and the user's files behind it; None if it must not be stored."""
-    with ONE_AT_A_TIME, _one_blas_thread():
-        allowance = THREADS.set(threads)
+def _run_here(tasks: Mapping[int, Task], names: Any, threads: int = 1) -> list[tuple]:
+    """Each task's number, result, and user's files behind it; None if it must not be stored."""
+    first = next(iter(tasks.values()))
+    # The process that feeds a GPU has no workers beside it, and scores on every core.
+    with ONE_AT_A_TIME, nullcontext() if first.on_gpu() else _one_blas_thread():
+        allowance = THREADS.set(1 if first.on_gpu() else threads)
         try:
-            result = task.run()
+            results = first.run_together(list(tasks.values()))
         finally:
             THREADS.reset(allowance)
-    still_true = name and name.is_current() and not provenance.changes()
-    return number, result, name.files_read() if name and still_true else None
+    outcomes, is_unchanged = [], not provenance.changes()
+    for number, result in zip(tasks, results, strict=True):
+        name = names[number]
+        still_true = name and name.is_current() and is_unchanged
+        outcomes.append((number, result, name.files_read() if still_true else None))
+    return outcomes
 
 
-def _run_sent(number: int, packed: bytes, code: str) -> tuple:
+def _run_sent(packed: bytes, code: str) -> list[tuple]:
     if code != provenance.code_digest() or provenance.changes():
         raise AtrbmError("a worker has other atrbm code than this process; restart or update it")
     with ONE_AT_A_TIME:
-        task = pickle.loads(packed)
-        return _run_here(number, task, name_of(task, code))
+        tasks = pickle.loads(packed)
+        return _run_here(tasks, {number: name_of(task, code) for number, task in tasks.items()})
 
 
 class _TaskPickler(pickle.Pickler):
@@ -158,15 +193,19 @@ class _TaskPickler(pickle.Pickler):
         return NotImplemented
 
 
-def _packed(task: Task) -> bytes:
+def _packed(tasks: Mapping[int, Task]) -> bytes:
     stream = io.BytesIO()
-    _TaskPickler(stream, pickle.HIGHEST_PROTOCOL).dump(task)
+    _TaskPickler(stream, pickle.HIGHEST_PROTOCOL).dump(tasks)
     return stream.getvalue()
 
 
 def _start_worker(parent: int, folder: str) -> None:
     """Work in the parent's folder, and end when the parent does, however that comes about."""
     import psutil
+    from joblib.externals.loky import process_executor
+
+    # joblib would take JAX's memory for a leak, and replace a worker that has just compiled.
+    process_executor._MAX_MEMORY_LEAK_SIZE = 2**31
 
     def end_with_parent() -> None:
         try:

@@ -18,7 +18,7 @@ from atrbm.experiments.store import Store
 from atrbm.models.registry import labelled
 from atrbm.models.text import listed, pairs
 from atrbm.parameters import Count, CountOrZero, checked, given
-from atrbm.rbm import backend as backends
+from atrbm.rbm.many import check_backend
 from atrbm.settings import Settings, as_settings
 
 DEFAULT_DATA = ("ml-latest-small", "cds-20core")
@@ -61,7 +61,7 @@ class Study:
         jobs: int | None = None,
         fresh: bool = False,
     ):
-        backends.get(backend)
+        check_backend(backend)
         self.backend, self.users = backend, users
         self.seed = checked("seed", seed, CountOrZero)
         self.runs_asked = checked("n_runs", n_runs, Count | None)

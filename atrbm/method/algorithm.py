@@ -81,11 +81,15 @@ class AtRBM(Preference):
 
     def generation(self, query: Query) -> Ranking:
         """Steps 6 and 7: sample individuals, screen the query's candidates, and score the set S."""
-        rng = np.random.default_rng([query.key, query.step])
         size = max(self.settings.population, query.count)
-        individuals = self.offspring(query, size, rng)
-        rows, position = self.catalogue.distinct(query.candidates)
-        feasible = population.screen(population.pearson(individuals, rows), position)
+        if len(query.candidates) <= size:  # whatever the individuals are, they take every candidate
+            feasible = np.arange(len(query.candidates))
+        else:
+            individuals = self.offspring(
+                query, size, np.random.default_rng([query.key, query.step])
+            )
+            rows, position = self.catalogue.distinct(query.candidates)
+            feasible = population.screen(population.pearson(individuals, rows), position)
         ranking = self.evaluate(query, feasible)
         best_first = query.candidates[ranking.top(size)]
         return ranking._replace(memory=Memory(self, len(query.items), best_first))

@@ -7,7 +7,8 @@ import numpy as np
 
 def sample(probabilities: np.ndarray, size: int, rng: np.random.Generator) -> np.ndarray:
     """`size` individuals; each has tag j with chance `probabilities[..., j]`."""
-    return (rng.random((size, probabilities.shape[-1])) < probabilities).astype(float)
+    has_tag = rng.random((size, probabilities.shape[-1])) < probabilities
+    return has_tag.astype(np.result_type(probabilities, np.float32))
 
 
 def pearson(individuals: np.ndarray, items: Any) -> np.ndarray:
@@ -15,7 +16,7 @@ def pearson(individuals: np.ndarray, items: Any) -> np.ndarray:
 
     It is computed from sums. Those of zeros and ones are exact, so ties are the same everywhere.
     """
-    n = individuals.shape[1]
+    individuals, n = np.asarray(individuals, float), individuals.shape[1]
     centred = n * individuals - individuals.sum(axis=1, keepdims=True)
     correlations = np.ascontiguousarray(centred @ items.T)  # so far, n² × the covariance
     correlations *= 1 / _spread(individuals)[:, None]

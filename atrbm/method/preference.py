@@ -76,7 +76,7 @@ class Preference(TagModel):
         self._check_trained()
         attended = self.attend(self.X)
         focus = kernels.softmax(self.project(attended, self.second))
-        evidence = (kernels.reconstruction(self.second, attended) + focus).sum(axis=0)
+        evidence = (kernels.reconstruction(self.second, attended) + focus).sum(axis=0, dtype=float)
         if self.settings.probability == "printed" or evidence.max() == evidence.min():
             return expit(evidence)
         # As printed it is 1 for every tag. Scale it to as many tags as a liked item has.
@@ -97,9 +97,10 @@ class Preference(TagModel):
     def fitness(self, items: Array) -> np.ndarray:
         """Eq. 15: f̂ = σ((max E − E) ÷ (max E − min E)), with the extremes among the `items`."""
         energies = row_by_row(self._energies, self._checked(items, keep_sparse=True))
-        if not len(energies) or energies.max() == energies.min():
+        highest, lowest = energies.max(initial=-np.inf), energies.min(initial=np.inf)
+        if highest <= lowest:
             return np.full(len(energies), expit(0.5))
-        return expit((energies.max() - energies) / (energies.max() - energies.min()))
+        return expit((highest - energies) / (highest - lowest))
 
     # Training
 
@@ -129,6 +130,7 @@ class Preference(TagModel):
             hidden=hidden,
             seed=[derive(seed, gaussian) for seed in seeds],
             backend=self.backend,
+            dtype=settings.dtype_for(Xs[0].shape[1]),
             engine=settings.engine,
             step=step if has_own_step else None,
             epochs=epochs,
@@ -151,10 +153,12 @@ class Preference(TagModel):
             dislikes: their other items × tags, for a variant that reads `self.dislikes`.
         """
         if isinstance(X, Dataset):
+            super().fit(X)
             start = perf_counter()
-            fit_many([np.zeros((1, 1))], backend=self.backend, engine=self.settings.engine)
-            self.compile_seconds = perf_counter() - start  # that loaded the kernel
-            return super().fit(X)
+            no_rows = self.catalogue.rows(np.zeros(0, int))
+            Preference.train_rbms(self, [no_rows], [0], gaussian=False)  # loads the kernel
+            self.compile_seconds += perf_counter() - start
+            return self
         self._become(_matrix(X), self.seed)
         if dislikes is not None:
             self.dislikes = self._checked(dislikes)
@@ -175,7 +179,8 @@ class Preference(TagModel):
 
     def _become(self, X: np.ndarray, seed: int) -> None:
         self._forget()
-        self.X, self.seed, self.query = X, seed, None
+        self.X = X.astype(self.settings.dtype_for(X.shape[1]), copy=False)
+        self.seed, self.query = seed, None
 
     def _energies(self, items: np.ndarray) -> np.ndarray:
         return checked_scores(self.energy(items), len(items), self, "energy")
@@ -189,20 +194,20 @@ class Preference(TagModel):
     def _checked(self, items: Array, keep_sparse: bool = False) -> Any:
         self._check_trained()
         if keep_sparse and sparse.issparse(items) and items.shape[1:] == self.X.shape[1:]:
-            return sparse.csr_array(items, dtype=float)
-        return _matrix(items, self.X.shape[1])
+            return sparse.csr_array(items, dtype=self.X.dtype)
+        return _matrix(items, self.X.shape[1], self.X.dtype)
 
 
 _PAPERS_STEP = Preference.cd_gradient  # the only one that the fused kernel computes
 
 
-def _matrix(X: Array, tags: int | None = None) -> np.ndarray:
+def _matrix(X: Array, tags: int | None = None, dtype: Any = float) -> np.ndarray:
     if "user_id" in getattr(X, "columns", ()):
         raise AtrbmError(
             "expected items × tags, not ratings; atrbm.Dataset.from_frames takes those"
         )
     try:
-        X = np.asarray(dense(X), float)
+        X = np.asarray(dense(X), dtype)
     except (TypeError, ValueError):
         raise AtrbmError(f"expected numbers, items × tags; got this {type(X).__name__}") from None
     if X.ndim != 2 or X.shape[1] != (tags or X.shape[1]) or not np.isfinite(X).all():

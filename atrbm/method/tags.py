@@ -74,8 +74,11 @@ class Catalogue:
 
     def distinct(self, items: np.ndarray) -> tuple[Any, np.ndarray]:
         """The items' distinct rows (dense or sparse), and each item's position among them."""
-        sets, position = np.unique(self._set_of[items], return_inverse=True)
-        return self._sets[sets], position
+        own = self._set_of[items]
+        is_used = np.zeros(self._sets.shape[0], bool)
+        is_used[own] = True
+        (sets,) = is_used.nonzero()
+        return self._sets[sets], sets.searchsorted(own)
 
 
 def row_by_row(function: Callable[[np.ndarray], np.ndarray], items: Any) -> np.ndarray:
@@ -91,7 +94,7 @@ def row_by_row(function: Callable[[np.ndarray], np.ndarray], items: Any) -> np.n
 
 def dense(matrix: Any) -> np.ndarray:
     """A sparse matrix as an array."""
-    return matrix.toarray() if sparse.issparse(matrix) else matrix
+    return matrix.toarray() if hasattr(matrix, "toarray") else matrix
 
 
 def dense_up_to(entries: int, matrix: Any) -> Any:

@@ -15,6 +15,8 @@ from atrbm.errors import AtrbmError
 from atrbm.parameters import CountOrZero, Parametrised, checked
 from atrbm.settings import Settings, as_settings
 
+LOWEST = np.finfo(float).min  # of the scores of proposed items
+
 
 @dataclass(frozen=True, eq=False)
 class Query:
@@ -62,9 +64,12 @@ class Ranking(NamedTuple):
 
     def top(self, n: int) -> np.ndarray:
         """Positions among the candidates of the best `n` proposed items, best first."""
-        cut = np.partition(self.scores, -n)[-n] if 0 < n < len(self.scores) else -np.inf
-        best = np.flatnonzero((self.scores >= cut) & (self.scores > -np.inf))
-        return best[np.argsort(-self.scores[best], kind="stable")[:n]]
+        scores = self.scores
+        if 0 < 20 * n < len(scores):  # sort those alone that can be among the best
+            leaders = np.flatnonzero(scores >= max(np.partition(scores, -n)[-n], LOWEST))
+            return leaders[(-scores[leaders]).argsort(kind="stable")[:n]]
+        best = (-scores).argsort(kind="stable")[:n]
+        return best[scores[best] > -np.inf]
 
 
 class Model(Parametrised):

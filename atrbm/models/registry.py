@@ -50,7 +50,6 @@ LIBRARIES = {
     "BPRMF": ["implicit"],
     "ALS": ["implicit"],
     "SVD": ["surprise"],
-    "ConvMF": ["jax", "optax"],
     "ATRank": ["jax", "optax"],
 }
 

@@ -14,7 +14,8 @@ from atrbm.models.interface import Model, Query, Ranking, checked_scores, likes
 from atrbm.settings import Settings
 
 PROTOCOLS = ("ranking", "search", "history")
-MOST_CASES, MOST_BYTES = 400, 2**28  # in one call of `rank`: users × runs, and their RBMs' size
+# In one call of `rank`: users × runs, and the bytes that their RBMs take in the host's memory.
+AT_ONCE = {"numpy": (400, 2**28), "cupy": (20_000, 2**33)}
 _TIMELINES: WeakKeyDictionary[Dataset, dict] = WeakKeyDictionary()  # every run needs them again
 
 
@@ -41,8 +42,8 @@ class Case(NamedTuple):
         known, n = self.known, self.seen[step]
         # A count's rank among all of a user's counts would tell of the held-out ones.
         ratings = counts.shares(known.ratings[:n]) if self.are_counts else known.ratings[:n]
-        history: dict = {"items": known.items[:n], "ratings": ratings, "times": known.times[:n]}
-        return replace(known, **history, step=step, memory=memory)
+        now = {"items": known.items[:n], "ratings": ratings, "times": known.times[:n]}
+        return Query(**vars(known) | now | {"step": step, "memory": memory})
 
 
 @dataclass(frozen=True)
@@ -112,18 +113,19 @@ class Protocol:
             known = Query(*history, pool[order], key, user, count, shortlist=is_own)
             yield Case(run, known, seen, truth[order], liked[order], data.kind == "counts")
 
-    def batch_size(self, data: Dataset) -> int:
-        """How many cases fit in memory at once, each with two RBMs and its candidates."""
-        each = 24 * len(data.tag_names) ** 2
+    def batch_size(self, data: Dataset, backend: str) -> int:
+        """How many cases fit in memory at once, each with its candidates and a table's RBMs."""
+        tags, (most_cases, most_bytes) = len(data.tag_names), AT_ONCE[backend]
+        each = 10 * tags**2 * np.dtype(self.settings.dtype_for(tags)).itemsize
         if self.settings.pool == "catalogue":
             each += 64 * len(data.items)
-        return int(np.clip(MOST_BYTES // (each + 1), 1, MOST_CASES))
+        return int(np.clip(most_bytes // (each + 1), 1, most_cases))
 
     def batches(
-        self, data: Dataset, users: Sequence[str], runs: Sequence[int]
+        self, data: Dataset, users: Sequence[str], runs: Sequence[int], backend: str = "numpy"
     ) -> Iterator[list[Case]]:
         """Every case of these users and runs, as many at a time as fit in memory."""
-        size, batch = self.batch_size(data), []
+        size, batch = self.batch_size(data, backend), []
         for user in users:
             for case in self.cases(data, user, runs):
                 batch.append(case)

@@ -112,7 +112,7 @@ def trial_table(
 def _precision(model: Model, protocol: Protocol, data: Dataset, users: Sequence[str]) -> float:
     """The share of liked items in these users' lists."""
     top_n, hits = protocol.settings.top_n, []
-    for cases in protocol.batches(data, users, runs=[0]):
+    for cases in protocol.batches(data, users, [0], model.backend):
         for rankings in generations(model, cases):
             for case, ranking in zip(cases, rankings, strict=True):
                 hits.append(case.liked[ranking.top(top_n)].sum())

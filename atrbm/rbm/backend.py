@@ -24,12 +24,17 @@ def get(backend: str) -> ModuleType:
 
         float((cupy.ones(2) * 2).sum())
     except Exception as error:  # a missing package, driver or compiler each raises its own kind
-        cause = str(error).strip().partition("\n")[0]
-        raise AtrbmError(
-            f"backend 'cupy' found no working GPU ({cause}); choose numpy, "
-            "or cupy after `make install BACKEND=cupy` on a machine with CUDA"
-        ) from error
+        raise refusal("found no working GPU", error) from error
     return cupy
+
+
+def refusal(what: str, error: Exception) -> AtrbmError:
+    """One line on a GPU that cannot be used."""
+    cause = str(error).strip().partition("\n")[0] or type(error).__name__
+    return AtrbmError(
+        f"backend 'cupy' {what} ({cause}); choose numpy, "
+        "or cupy after `make install BACKEND=cupy` on a machine with CUDA"
+    )
 
 
 def namespace(array: Array) -> ModuleType:

@@ -7,9 +7,9 @@ stack of models, as training does.
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit
 
 from atrbm.rbm.backend import Array
+from atrbm.rbm.fast.products import sigmoid, times
 
 
 class RBM(NamedTuple):
@@ -20,9 +20,14 @@ class RBM(NamedTuple):
     hidden_bias: Array
 
 
+def hidden_inputs(rbm: RBM, v: Array) -> Array:
+    """b + v W."""
+    return rbm.hidden_bias + times(v, rbm.weights)
+
+
 def hidden_probabilities(rbm: RBM, v: Array) -> Array:
     """Eqs. 5 and 12: P(h = 1 | v) = σ(b + v W)."""
-    return expit(rbm.hidden_bias + v @ rbm.weights)
+    return sigmoid(hidden_inputs(rbm, v))
 
 
 def visible_means(rbm: RBM, h: Array) -> Array:
@@ -32,7 +37,7 @@ def visible_means(rbm: RBM, h: Array) -> Array:
 
 def visible_probabilities(rbm: RBM, h: Array) -> Array:
     """Eq. 6: P(v = 1 | h) = σ(a + h Wᵀ)."""
-    return expit(visible_means(rbm, h))
+    return sigmoid(visible_means(rbm, h))
 
 
 def reconstruction(rbm: RBM, v: Array) -> Array:
@@ -42,7 +47,7 @@ def reconstruction(rbm: RBM, v: Array) -> Array:
 
 def energy(rbm: RBM, v: Array, h: Array) -> Array:
     """E(v, h) = −a·v − b·h − vᵀ W h, for each row."""
-    return -(v @ rbm.visible_bias) - ((rbm.hidden_bias + v @ rbm.weights) * h).sum(axis=-1)
+    return -(v @ rbm.visible_bias) - (hidden_inputs(rbm, v) * h).sum(axis=-1)
 
 
 def gaussian_energy(rbm: RBM, v: Array, h: Array) -> Array:
@@ -52,7 +57,7 @@ def gaussian_energy(rbm: RBM, v: Array, h: Array) -> Array:
 
 def free_energy(rbm: RBM, v: Array) -> Array:
     """F(v) = −log Σ_h exp(−E(v, h)) = −a·v − Σ_j softplus(b + v W)_j."""
-    return -(v @ rbm.visible_bias) - np.logaddexp(0, rbm.hidden_bias + v @ rbm.weights).sum(axis=-1)
+    return -(v @ rbm.visible_bias) - np.logaddexp(0, hidden_inputs(rbm, v)).sum(axis=-1)
 
 
 def pseudo_log_likelihood(rbm: RBM, v: Array) -> Array:

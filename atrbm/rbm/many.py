@@ -3,6 +3,9 @@
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
+from functools import cache, partial
+from importlib.util import find_spec
+from itertools import pairwise
 from types import ModuleType
 from typing import Any, Literal
 
@@ -14,8 +17,10 @@ from atrbm.rbm import backend as backends
 from atrbm.rbm import counter, kernels
 from atrbm.rbm import training as arrays
 from atrbm.rbm.backend import Array
-from atrbm.rbm.fast.launch import train_chunk
+from atrbm.rbm.fast import NARROW
+from atrbm.rbm.fast.launch import is_narrow, train_fused
 from atrbm.rbm.kernels import RBM
+from atrbm.rbm.reuse import RECENT
 from atrbm.rbm.training import Step, Training
 
 CHUNK_BYTES = 2**26  # of input and parameters, in one call of the kernel on a CPU
@@ -47,10 +52,12 @@ def fit_many(
         dtype: "float64" (the default) or "float32".
         threads: on a CPU; by default one a core.
         engine: "fused" (the default) is the fast kernel, and "arrays" the code in `rbm.training`.
+            On a GPU, RBMs of 48 units or more always take the latter.
         step: a gradient of your own, in place of `rbm.training.cd_gradient`. It runs on arrays.
         **training: `epochs`, `batch_size`, `learning_rate`, `momentum`, `gaussian` and
             `sample_hidden`, as `Training` describes them.
     """
+    check_backend(backend)
     xp = backends.get(backend)
     checked("engine", engine, Literal["fused", "arrays"])
     if dtype not in ("float32", "float64", np.float32, np.float64):
@@ -62,33 +69,76 @@ def fit_many(
         raise AtrbmError("fit_many needs matrices of rows × tags, all with the same tags")
     plan = Training(hidden=Xs[0].shape[1] if hidden is None else hidden, **training)
     seeds = _seeds(seed, len(Xs))
-    if step is None and (engine == "arrays" or _definition() != FUSED_DEFINITION):
-        step = arrays.cd_gradient
+    is_ours = step is None and _definition() == FUSED_DEFINITION
+    if not (is_ours and engine == "fused" and _has_kernel(xp, Xs[0].shape[1], plan.hidden)):
+        step = step or arrays.cd_gradient
+    train_one = partial(_train_chunk, plan=plan, step=step, dtype=dtype, xp=xp)
 
-    def train(start: int, stop: int) -> list[RBM]:
-        if step is None:
-            rbms = train_chunk(Xs[start:stop], seeds[start:stop], plan, dtype, xp, xp is not np)
-        else:
-            rbms = _train_on_arrays(Xs[start:stop], seeds[start:stop], plan, step, dtype, xp)
-        if not all(xp.isfinite(part).all() for part in rbms):
-            raise Diverged("RBM training diverged; lower the learning rate, or scale the input")
-        if backends.namespace(Xs[0]) is np:
-            rbms = RBM(*map(backends.to_host, rbms))
-        return list(map(RBM, *rbms))
+    def train(Xs: Sequence[Array], seeds: np.ndarray) -> list[RBM]:
+        # A step of the user's own may keep state, so it is never called from two threads.
+        count = 1 if xp is not np or step else _threads(threads, Xs, plan)
+        edges = _chunk_edges(Xs, plan, count, xp, ARRAY_CHUNK_BYTES if step else CHUNK_BYTES)
+        chunks = [Xs[start:stop] for start, stop in pairwise(edges)], np.split(seeds, edges[1:-1])
+        if count == 1:
+            return [rbm for chunk in map(train_one, *chunks) for rbm in chunk]
+        with ThreadPoolExecutor(count) as pool:
+            return [rbm for chunk in pool.map(train_one, *chunks) for rbm in chunk]
 
-    # A step of the user's own may keep state, so it is never called from two threads.
-    threads = 1 if xp is not np or step else _threads(threads, Xs, plan)
-    edges = _chunk_edges(Xs, plan, threads, xp, ARRAY_CHUNK_BYTES if step else CHUNK_BYTES)
-    if threads == 1:
-        return [rbm for chunk in map(train, edges, edges[1:]) for rbm in chunk]
-    with ThreadPoolExecutor(threads) as pool:
-        return [rbm for chunk in pool.map(train, edges, edges[1:]) for rbm in chunk]
+    recent = RECENT.get()
+    if recent and is_ours and all(type(X) is np.ndarray for X in Xs):
+        return recent.fit(Xs, seeds, (repr(plan), dtype, backend, engine), train)
+    return train(Xs, seeds)
+
+
+@cache
+def check_backend(backend: str) -> None:
+    """Refuse a GPU on which a tiny RBM, narrow or wide, fails or differs from the CPU's."""
+    xp = backends.get(backend)
+    if xp is np:
+        return
+    for tags in (5, NARROW):
+        tiny = [np.eye(3, tags)], np.array([0]), Training(hidden=tags, epochs=2)
+        step = None if _has_kernel(xp, tags, tags) else FUSED_DEFINITION[0]
+        (expected,) = _train_chunk(*tiny, FUSED_DEFINITION[0], "float64", np)
+        try:
+            (found,) = _train_chunk(*tiny, step, "float64", xp)
+            if not np.allclose(found.weights, expected.weights):
+                raise ValueError("its numbers differ from the CPU's")
+        except Exception as error:  # a compiler, a driver or cuBLAS each raises its own kind
+            library = "CuPy" if step else "numba-cuda"
+            raise backends.refusal(f"cannot train a tiny RBM with {library}", error) from error
+
+
+def _train_chunk(
+    Xs: Sequence[Array],
+    seeds: np.ndarray,
+    plan: Training,
+    step: Step | None,
+    dtype: str,
+    xp: ModuleType,
+) -> list[RBM]:
+    """By the array code with this `step` or, with none, by the kernel."""
+    if step is None:
+        rbms = train_fused(Xs, seeds, plan, dtype, xp, gpu=xp is not np)
+    else:
+        rbms = _train_on_arrays(Xs, seeds, plan, step, dtype, xp)
+    if not all(xp.isfinite(part).all() for part in rbms):
+        raise Diverged("RBM training diverged; lower the learning rate, or scale the input")
+    if backends.namespace(Xs[0]) is np:
+        rbms = RBM(*map(backends.to_host, rbms))
+    return list(map(RBM, *rbms))
+
+
+def _has_kernel(xp: ModuleType, visible: int, hidden: int) -> bool:
+    """On a GPU the kernel needs numba-cuda, and leaves wide RBMs to cuBLAS."""
+    return xp is np or (is_narrow(visible, hidden) and find_spec("numba_cuda") is not None)
 
 
 def _definition() -> list[Any]:
     """The functions that the fused kernel stands in for. If one is patched, it no longer can."""
-    conditionals = [kernels.hidden_probabilities, kernels.visible_probabilities]
-    return [arrays.cd_gradient, kernels.visible_means, *conditionals]
+    upwards = [kernels.hidden_inputs, kernels.hidden_probabilities]
+    downwards = [kernels.visible_means, kernels.visible_probabilities]
+    return [arrays.cd_gradient, kernels.sigmoid, *upwards, *downwards]
 
 
 FUSED_DEFINITION = _definition()
@@ -119,8 +169,9 @@ def _chunk_edges(
     """Where to cut the matrices into chunks of about equal size, each of which fits in memory."""
     rows = np.array([X.shape[0] for X in Xs])
     sizes = 8 * (rows + plan.hidden + 1) * (Xs[0].shape[1] + 1)
-    if xp is not np:  # the workspace and the sparse copy of the input take a few times the size
-        most_bytes = xp.cuda.Device().mem_info[0] // 8
+    if xp is not np:  # speeds, gradients and random numbers take several times the size
+        free = xp.cuda.Device().mem_info[0] + xp.get_default_memory_pool().free_bytes()
+        most_bytes = free // 12
     chunks = sizes.sum() // most_bytes + 1
     if threads > 1:
         chunks = max(chunks, 4 * threads)

@@ -1,17 +1,18 @@
 """What the fused kernel computes on when it runs on a CPU: SIMD vectors, as a Numba type.
 
 LLVM does not keep a tile of a matrix product in registers unless it is handed vectors. Every
-lane does the same arithmetic, so results do not depend on the width. `lanes_cuda` has the same
-functions on scalars, where a thread plays the part of a lane.
+lane does the same arithmetic, so only a `total` depends on the width. `lanes_cuda` has what narrow
+RBMs need on scalars, where a thread plays the part of a lane.
 """
 
 import math
 import operator
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from llvmlite import binding, ir
-from numba import njit, types
+from numba import njit, types, uintp
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
@@ -20,7 +21,33 @@ BYTES = 128 if binding.get_host_cpu_features().get("avx512f") else 64
 I32 = ir.IntType(32)
 FUSE = ("contract",)  # lets a multiplication and an addition become one instruction
 
-inline = njit(forceinline=True, error_model="numpy", _nrt=False)
+DEVICE = "cpu"
+kernel = partial(njit, nogil=True, error_model="numpy", _nrt=False)
+# Python never calls these, and wrappers for it would double the time to compile.
+inline = kernel(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+
+
+@inline
+def place() -> Any:
+    """This team, the number of teams, and the thread's row and column in a team of ny × nx."""
+    return 0, 1, (0, 1, 0, 1)
+
+
+@inline
+def sync() -> None:
+    pass
+
+
+@inline
+def hold(out: Any, speed: Any) -> Any:
+    """Where a team keeps its weights and their speeds while it trains."""
+    return out, speed
+
+
+@inline
+def at(array: Any, row: int, column: int) -> Any:
+    """An element, without the test for negative indices."""
+    return array[uintp(row), uintp(column)]
 
 
 class Lanes(types.Type):
@@ -124,6 +151,44 @@ def offsets(_: Any, array: Any) -> Any:
 
 
 @intrinsic
+def pick(_: Any, table: Any, places: Any) -> Any:
+    """table[places], lane by lane."""
+    lanes = Lanes(table.dtype)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        start = context.make_array(table)(context, builder, args[0]).data
+        found = context.get_value_type(lanes)(None)
+        for lane in map(I32, range(lanes.count)):
+            element = builder.load(builder.gep(start, [builder.extract_element(args[1], lane)]))
+            found = builder.insert_element(found, element, lane)
+        return found
+
+    return lanes(table, places), emit
+
+
+@intrinsic
+def total(_: Any, x: Any) -> Any:
+    """The sum of the lanes, by adding halves."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        value, count = args[0], x.count
+        while count > 1:
+            count //= 2
+            halves = [ir.VectorType(I32, count)(list(range(k, k + count))) for k in (0, count)]
+            value = builder.fadd(*(builder.shuffle_vector(value, value, half) for half in halves))
+        return builder.extract_element(value, I32(0))
+
+    return x.dtype(x), emit
+
+
+@intrinsic(prefer_literal=True)
+def blank_tile(_: Any, array: Any, rows: Any) -> Any:
+    """A tuple of so many `rows` of zeros, which LLVM keeps in registers."""
+    tile = types.UniTuple(Lanes(array.dtype), rows.literal_value)
+    return tile(array, rows), lambda context, *_: context.get_constant_null(tile)
+
+
+@intrinsic
 def below(_: Any, draws: Any, limits: Any) -> Any:
     """1.0 where the integer `draws` are under `limits`, else 0.0."""
 
@@ -173,6 +238,6 @@ def fetch(_: Any, array: Any, row: Any, column: Any) -> Any:
         kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, I32, I32, I32])
         hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
         for line in range(0, BYTES, 64):
-            builder.call(hint, [builder.gep(start, [I32(line)]), I32(0), I32(2), I32(1)])
+            builder.call(hint, [builder.gep(start, [I32(line)]), I32(0), I32(3), I32(1)])
 
     return types.void(array, row, column), emit

@@ -6,7 +6,36 @@ from typing import Any
 import numpy as np
 from numba import cuda
 
+from atrbm.rbm.fast import NARROW
+
+DEVICE = "cuda"
+kernel = cuda.jit
 inline = cuda.jit(device=True)
+SHARED = (NARROW, NARROW + 1)  # an odd row length spreads a column over the memory's banks
+
+
+@inline
+def place() -> Any:
+    block, thread, size = cuda.blockIdx, cuda.threadIdx, cuda.blockDim
+    return block.x, cuda.gridDim.x, (thread.y, size.y, thread.x, size.x)
+
+
+@inline
+def sync() -> None:
+    cuda.syncthreads()
+
+
+@inline
+def hold(out: Any, speed: Any) -> Any:
+    """In the block's shared memory."""
+    weights = cuda.shared.array(SHARED, out.dtype)
+    speeds = cuda.shared.array(SHARED, out.dtype)
+    return weights, speeds
+
+
+@inline
+def at(array: Any, row: int, column: int) -> Any:
+    return array[row, column]
 
 
 @inline
@@ -25,8 +54,8 @@ def store(array: Any, row: int, column: int, value: Any) -> None:
 
 
 @inline
-def fetch(array: Any, row: int, column: int) -> None:
-    """Nothing to do: a GPU hides the wait behind other threads."""
+def pick(table: Any, place: int) -> Any:
+    return table[place]
 
 
 @inline

@@ -15,37 +15,50 @@ from atrbm.errors import AtrbmError
 from atrbm.rbm import backend as backends
 from atrbm.rbm import counter
 from atrbm.rbm.backend import Array
+from atrbm.rbm.fast import NARROW
 from atrbm.rbm.kernels import RBM
 from atrbm.rbm.training import Training
 
+MOST_BLOCKS = 2048
 
-def train_chunk(
+
+def is_narrow(visible: int, hidden: int) -> bool:
+    """Whether the kernel's step for narrow RBMs is the one to use. Only that runs on a GPU."""
+    return max(visible, hidden) < NARROW
+
+
+def train_fused(
     Xs: Sequence[Array], seeds: np.ndarray, plan: Training, dtype: str, xp: ModuleType, gpu: bool
 ) -> RBM:
     """One call of the kernel. Returns the parameters, with the models as their first axis."""
     n, m = Xs[0].shape[1], plan.hidden
     rows = [X.shape[0] for X in Xs]
     batch = max(1, min(plan.batch_size, max(rows)))
-    teams = min(len(Xs), 2048) if gpu else 1
+    teams = min(len(Xs), MOST_BLOCKS) if gpu else 1
     momenta = [plan.momentum_in(epoch) for epoch in range(plan.epochs + 1)]
-    out = xp.empty((len(Xs), n + 1, m + 1), dtype)
 
-    def workspace(height: int, length: int) -> Array:
+    def padded(count: int, height: int, length: int) -> Array:
         """Whole tiles of aligned rows. An odd number of vectors spreads rows over the cache."""
-        lanes = 128 // out.itemsize
+        size = np.dtype(dtype).itemsize
+        lanes = 128 // size
         vectors = math.ceil(length / lanes)
-        if vectors % 2 == 0:
-            vectors += 1
-        shape = (teams, 4 * math.ceil(height / 4), vectors * lanes)
+        shape = (count, 8 * math.ceil(height / 8), vectors * lanes + (vectors % 8 == 0) * lanes)
         flat = xp.zeros(math.prod(shape) + lanes, dtype)
-        skip = 0 if gpu else -flat.ctypes.data % 128 // out.itemsize
+        skip = 0 if gpu else -flat.ctypes.data % 128 // size
         return flat[skip : skip + math.prod(shape)].reshape(shape)
 
-    kernel = _kernel(gpu)  # a thread takes about 200 registers, so a block holds at most 256
-    if gpu:
-        kernel = kernel[teams, (32, 4 if m < 64 else 8)]
+    out = padded(len(Xs), n + 1, m + 1)
+    kernel = _fused(gpu).train_narrow
+    spare: Any = 0
+    if gpu:  # a thread takes about 200 registers, so a block holds at most 256
+        kernel = kernel[teams, (32, 4)]
+    elif not is_narrow(n, m):
+        kernel = _fused(gpu).train_wide
+        spare = (*padded(3, max(batch, 8), m + 1), np.zeros((out.shape[1], 2)))
     kernel(
         out,
+        n,
+        m,
         xp.asarray(seeds),
         xp.asarray(np.cumsum([0, *rows])),
         *_sparse_rows(Xs, dtype, xp),
@@ -55,16 +68,15 @@ def train_chunk(
         float(plan.rate),
         bool(plan.gaussian),
         bool(plan.sample_hidden),
-        *(workspace(n + 1, m + 1) for _ in ("weights", "speed")),
-        workspace(batch, m + 1),
-        workspace(m + 1, batch),
-        workspace(n + 1, batch),
+        padded(teams, n + 1, m + 1),
+        padded(teams, batch, m + 1),
+        padded(teams, m + 1, batch),
+        padded(teams, n + 1, batch),
         xp.zeros((teams, max(rows) + 1), "int64"),
         xp.zeros((teams, batch, 2), "int64"),
-        xp.zeros((teams, batch * (n + 1) + 1), "int32"),
-        xp.ones(batch * (n + 1), dtype),
+        spare,
     )
-    return RBM(out[:, :-1, :-1], out[:, :-1, -1], out[:, -1, :-1])
+    return RBM(out[:, :n, :m], out[:, :n, m], out[:, n, :m])
 
 
 def _sparse_rows(Xs: Sequence[Array], dtype: str, xp: ModuleType) -> tuple[Array, Array, Array]:
@@ -87,11 +99,14 @@ def _sparse_rows(Xs: Sequence[Array], dtype: str, xp: ModuleType) -> tuple[Array
 
 
 @cache
-def _kernel(gpu: bool) -> Any:
+def _fused(gpu: bool) -> ModuleType:
     if not gpu:
-        return importlib.import_module("atrbm.rbm.fast.fused").train
+        return importlib.import_module("atrbm.rbm.fast.fused")
+    from numba import cuda
+
+    cuda.config.CUDA_LOW_OCCUPANCY_WARNINGS = 0  # a few users make a small grid, and that is fine
     source = Path(__file__).with_name("fused.py")
     spec: Any = importlib.util.spec_from_file_location("atrbm.rbm.fast.fused_cuda", source)
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
-    return module.train
+    return module

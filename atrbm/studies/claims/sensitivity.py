@@ -35,6 +35,7 @@ def alternatives(settings: Settings) -> dict[str, dict[str, Any]]:
     """Each other value of each reading that these rows use, one at a time."""
     choices = {f.name: get_args(f.type) for f in fields(Settings) if get_origin(f.type) is Literal}
     del choices["atrank"], choices["engine"]  # neither changes these rows
+    del choices["dtype"]  # no reading of the paper
     del choices["pace"]  # `retrials` runs it on all users
     choices["hidden_ratio"] = (0.8, 1.0, 1.2)
     return {

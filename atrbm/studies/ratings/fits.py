@@ -70,6 +70,10 @@ class Fit(Task):
     seed: int
     backend: str = "numpy"
 
+    def on_gpu(self) -> bool:
+        """Whether the task trains on a GPU."""
+        return self.backend == "cupy" and isinstance(self.row, RBMRow)
+
     def run(self) -> pd.DataFrame:
         """Columns model, part and value. A fit that diverged has NaN for its test.
 
