@@ -204,8 +204,8 @@ def _start_worker(parent: int, folder: str) -> None:
     import psutil
     from joblib.externals.loky import process_executor
 
-    # joblib would take JAX's memory for a leak, and replace a worker that has just compiled.
-    process_executor._MAX_MEMORY_LEAK_SIZE = 2**31
+    # joblib would take the first large task for a leak, and replace the worker with a warning.
+    process_executor._MAX_MEMORY_LEAK_SIZE = 2**62
 
     def end_with_parent() -> None:
         try:

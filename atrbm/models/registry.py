@@ -19,8 +19,8 @@ MODELS = {
     "Random": "baselines.simple:Random",
     "Popularity": "baselines.simple:Popularity",
     "BPRMF": "baselines.bpr:BPRMF",
-    "ConvMF": "baselines.convmf:ConvMF",
-    "ATRank": "baselines.atrank:ATRank",
+    "ConvMF": "baselines.neural.convmf:ConvMF",
+    "ATRank": "baselines.neural.atrank:ATRank",
     "RBM": "method.rows:PlainSurrogate",
     "AtRBM": "method.rows:Surrogate",
     "IEDA": "method.rivals:IEDA",
@@ -50,7 +50,6 @@ LIBRARIES = {
     "BPRMF": ["implicit"],
     "ALS": ["implicit"],
     "SVD": ["surprise"],
-    "ATRank": ["jax", "optax"],
 }
 
 

@@ -14,10 +14,12 @@ from typing import Any
 from llvmlite import binding, ir
 from numba import njit, types, uintp
 from numba.core import cgutils
+from numba.cpython.unsafe.tuple import tuple_setitem
 from numba.extending import intrinsic, models, overload, register_model
 
-# Four accumulators of this size fill eight registers with AVX-512, and eight with AVX2.
+# Two registers, with AVX-512 and with AVX2.
 BYTES = 128 if binding.get_host_cpu_features().get("avx512f") else 64
+TILE = BYTES // 16  # rows of a product whose sums fill half of the registers
 I32 = ir.IntType(32)
 FUSE = ("contract",)  # lets a multiplication and an addition become one instruction
 
@@ -72,12 +74,12 @@ def _spread(context: Any, builder: Any, value: Any, kind: Any, lanes: Lanes) -> 
     return builder.shuffle_vector(first, empty, ir.VectorType(I32, lanes.count)(None))
 
 
-def _pointer(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+def _pointer(context: Any, builder: Any, signature: Any, args: Any, to: Any) -> Any:
     kind = signature.args[0]
     array = context.make_array(kind)(context, builder, args[0])
     where = [context.cast(builder, args[k], signature.args[k], types.intp) for k in (1, 2)]
     element = cgutils.get_item_pointer(context, builder, kind, array, where)
-    return builder.bitcast(element, context.get_value_type(Lanes(kind.dtype)).as_pointer())
+    return builder.bitcast(element, context.get_data_type(to).as_pointer())
 
 
 def _define(operation: Callable[..., Any], real: str | None, whole: str | None) -> None:
@@ -115,18 +117,24 @@ def width(_: Any, array: Any) -> Any:
     return types.intp(array), lambda context, *_: context.get_constant(types.intp, count)
 
 
+def _load(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    return builder.load(_pointer(context, builder, signature, args, signature.return_type), align=4)
+
+
 @intrinsic
 def load(_: Any, array: Any, row: Any, column: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(_pointer(context, builder, signature, args), align=4)
+    return Lanes(array.dtype)(array, row, column), _load
 
-    return Lanes(array.dtype)(array, row, column), emit
+
+@intrinsic(prefer_literal=True)
+def load_some(_: Any, array: Any, row: Any, column: Any, count: Any) -> Any:
+    return Lanes(array.dtype, count.literal_value)(array, row, column, count), _load
 
 
 @intrinsic
 def store(_: Any, array: Any, row: Any, column: Any, value: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        builder.store(args[3], _pointer(context, builder, signature, args), align=4)
+        builder.store(args[3], _pointer(context, builder, signature, args, value), align=4)
 
     return types.void(array, row, column, value), emit
 
@@ -234,10 +242,20 @@ def fetch(_: Any, array: Any, row: Any, column: Any) -> Any:
     """Ask for what `load` would read to be brought into the cache. It may be out of bounds."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        start = builder.bitcast(_pointer(context, builder, signature, args), cgutils.voidptr_t)
+        start = _pointer(context, builder, signature, args, types.uint8)
         kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, I32, I32, I32])
         hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
         for line in range(0, BYTES, 64):
             builder.call(hint, [builder.gep(start, [I32(line)]), I32(0), I32(3), I32(1)])
 
     return types.void(array, row, column), emit
+
+
+@inline
+def add_product(tile: Any, A: Any, B: Any, r: int, c: int, start: int, stop: int) -> Any:
+    """`tile` + A[:, start:stop] @ B[start:stop], from row r and at column c."""
+    for k in range(start, stop):
+        b = load(B, k, c)
+        for t in range(len(tile)):
+            tile = tuple_setitem(tile, t, tile[t] + b * at(A, r + t, k))
+    return tile

@@ -15,7 +15,8 @@ from numba.cpython.unsafe.tuple import tuple_setitem
 from atrbm.rbm import counter
 from atrbm.rbm.backend import Array
 from atrbm.rbm.fast.lanes_cpu import (
-    BYTES,
+    TILE,
+    add_product,
     at,
     below,
     blank_tile,
@@ -31,7 +32,6 @@ from atrbm.rbm.fast.lanes_cpu import (
 )
 
 bits = inline(counter.bits)
-TILE = BYTES // 16  # rows of a product whose sums fill half of the registers
 STRIP = 16  # rows of W that serve all three products while they are in the cache
 FEW = 16  # a minibatch of up to so many rows would leave most of the lanes idle
 SPENT = 1e-18  # a share of a row's speed that moves no weight
@@ -41,16 +41,6 @@ SPENT = 1e-18  # a share of a row's speed that moves no weight
 def span(array: Array, m: int) -> Any:
     """The columns of the hidden units, a vector at a time."""
     return range(0, m + 1, width(array))
-
-
-@inline
-def add_product(tile: Any, A: Array, B: Array, r: int, c: int, start: int, stop: int) -> Any:
-    """`tile` + A[:, start:stop] @ B[start:stop], from row r and at column c."""
-    for k in range(start, stop):
-        b = load(B, k, c)
-        for t in range(len(tile)):
-            tile = tuple_setitem(tile, t, tile[t] + b * at(A, r + t, k))
-    return tile
 
 
 @inline

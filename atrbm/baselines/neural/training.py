@@ -1,7 +1,8 @@
 """What the two neural baselines share."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from time import perf_counter
 from typing import Any
 
 import numpy as np
@@ -24,7 +25,7 @@ def dense_layer(rng: np.random.Generator, inputs: int, outputs: int) -> Any:
 
 
 def batches(rows: np.ndarray, size: int) -> np.ndarray:
-    """Rows of `size`, the last filled up from the start, so that one shape is compiled."""
+    """Rows of `size`, the last filled up from the start, so that all steps are alike."""
     return np.resize(rows, (math.ceil(len(rows) / size), size))
 
 
@@ -33,8 +34,17 @@ class NeuralModel(Model):
 
     learns_from = "subset"
 
+    def compile(self, trial: Callable[[], object]) -> None:
+        """Load the compiled loops by a small `trial`, whose time is not the model's."""
+        start = perf_counter()
+        trial()
+        self.compile_seconds += perf_counter() - start
+
     def until_no_better(self, epochs: Iterable[tuple[float, Any]]) -> Any:
         """The state with the least validation loss, once PATIENCE epochs have not bettered it."""
+        # Having freed a block this large, glibc keeps freed memory in place of returning it to the
+        # system after every step, which would double the time.
+        np.empty(30 * 2**20, "u1")
         self.losses: list[float] = []
         for loss, state in epochs:
             if not np.isfinite(loss):

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from atrbm.baselines.neural import Parameters, dense_layer
+from atrbm.baselines.neural.loops import times
+from atrbm.baselines.neural.training import Parameters, dense_layer
 from atrbm.compiled import compiled
 
 EMBEDDING, FILTERS, WINDOWS, PROJECTION = 50, 100, (3, 4, 5), 200
@@ -34,30 +35,30 @@ class Reading:
         self.words, texts_anew = np.unique(np.append(0, texts), return_inverse=True)
         self.texts = texts_anew[1:].reshape(texts.shape)  # 0 is still the padding
         self.vectors = net["words"][self.words]
-        responses = self.vectors @ net["taps"]
+        responses = times(self.vectors, net["taps"])
         best = np.empty((len(texts), len(WINDOWS), FILTERS), "f4")
         self.starts = np.empty(best.shape, "i4")
         _pool(responses.reshape(len(self.words), -1, FILTERS), self.texts, best, self.starts)
         self.pooled = np.maximum(best.reshape(len(texts), -1) + net["filter_bias"], 0)
-        self.hidden = np.tanh(self.pooled @ net["hidden"] + net["hidden_bias"])
-        self.output = np.tanh((self.hidden * kept) @ net["out"] + net["out_bias"])
+        self.hidden = np.tanh(times(self.pooled, net["hidden"]) + net["hidden_bias"])
+        self.output = np.tanh(times(self.hidden * kept, net["out"]) + net["out_bias"])
 
     def gradient(self, targets: np.ndarray) -> Parameters:
         """Of the mean squared error. For the embedding, it has the rows in `words` alone."""
         net = self.net
         at_out = 2 * (self.output - targets) / targets.size * (1 - self.output**2)
-        at_hidden = (at_out @ net["out"].T) * self.kept * (1 - self.hidden**2)
-        at_pooled = (at_hidden @ net["hidden"].T) * (self.pooled > 0)
+        at_hidden = times(at_out, net["out"].T) * self.kept * (1 - self.hidden**2)
+        at_pooled = times(at_hidden, net["hidden"].T) * (self.pooled > 0)
         at_responses = np.zeros((len(self.words), sum(WINDOWS), FILTERS), "f4")
         _unpool(at_responses, self.texts, at_pooled.reshape(self.starts.shape), self.starts)
         at_responses = at_responses.reshape(len(self.words), -1)
         return {
-            "words": at_responses @ net["taps"].T,
-            "taps": self.vectors.T @ at_responses,
+            "words": times(at_responses, net["taps"].T),
+            "taps": times(self.vectors.T, at_responses),
             "filter_bias": at_pooled.sum(axis=0),
-            "hidden": self.pooled.T @ at_hidden,
+            "hidden": times(self.pooled.T, at_hidden),
             "hidden_bias": at_hidden.sum(axis=0),
-            "out": (self.hidden * self.kept).T @ at_out,
+            "out": times((self.hidden * self.kept).T, at_out),
             "out_bias": at_out.sum(axis=0),
         }
 
@@ -89,7 +90,7 @@ def _rmsprop(values: np.ndarray, squares: np.ndarray, rows: np.ndarray, slopes: 
 
 @compiled
 def _pool(responses: np.ndarray, texts: np.ndarray, best: np.ndarray, starts: np.ndarray) -> None:
-    """For each text and filter: the `best` sum of `responses` in a window, and where it `starts`."""
+    """For each text and filter: the `best` window's sum of `responses`, and where it `starts`."""
     sums = np.empty(FILTERS, np.float32)
     for text in range(len(texts)):
         first_tap = 0

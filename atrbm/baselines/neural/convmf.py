@@ -2,16 +2,15 @@
 
 from collections.abc import Iterator
 from copy import deepcopy
-from time import perf_counter
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from atrbm.baselines import text_cnn
-from atrbm.baselines.neural import NeuralModel, batches
-from atrbm.baselines.text_cnn import PROJECTION, WINDOWS, Reading
+from atrbm.baselines.neural import text_cnn
+from atrbm.baselines.neural.text_cnn import PROJECTION, WINDOWS, Reading
+from atrbm.baselines.neural.training import NeuralModel, batches
 from atrbm.data import Dataset
 from atrbm.models.interface import Query
 from atrbm.parameters import Positive
@@ -40,9 +39,13 @@ def ridge_fits(others: np.ndarray, ratings: np.ndarray, priors: np.ndarray, ridg
     turned, (count, factors) = others.swapaxes(1, 2), others.shape[1:]
     errors = ratings[:, :, None] - others @ priors[:, :, None]
     if count < factors:  # the same solution, from the smaller system
-        steps = turned @ np.linalg.solve(others @ turned + ridge * np.eye(count, dtype="f4"), errors)
+        steps = turned @ np.linalg.solve(
+            others @ turned + ridge * np.eye(count, dtype="f4"), errors
+        )
     else:
-        steps = np.linalg.solve(turned @ others + ridge * np.eye(factors, dtype="f4"), turned @ errors)
+        steps = np.linalg.solve(
+            turned @ others + ridge * np.eye(factors, dtype="f4"), turned @ errors
+        )
     return priors + steps[:, :, 0]
 
 
@@ -53,7 +56,9 @@ def ridge_rows(R: sparse.csr_array, others: np.ndarray, priors: np.ndarray, ridg
         alike = np.flatnonzero(counts == count)
         for rows in np.array_split(alike, 1 + len(alike) // AT_ONCE):
             places = R.indptr[rows, None] + np.arange(count)
-            solved[rows] = ridge_fits(others[R.indices[places]], R.data[places], priors[rows], ridge)
+            solved[rows] = ridge_fits(
+                others[R.indices[places]], R.data[places], priors[rows], ridge
+            )
     return solved
 
 
@@ -92,10 +97,8 @@ class ConvMF(NeuralModel):
         rated = np.flatnonzero(np.diff(by_item.indptr))
         net = text_cnn.initial(rng, words.max() + 1, FACTORS)
         squares = {name: np.zeros_like(parameter) for name, parameter in net.items()}
-        start = perf_counter()
-        one_text = words[:1], np.zeros((1, FACTORS), "f4"), 1
-        text_cnn.train_step(deepcopy(net), deepcopy(squares), *one_text)  # loads the compiled loops
-        self.compile_seconds += perf_counter() - start
+        trial = np.resize(words, (8, words.shape[1])), np.zeros((8, FACTORS), "f4"), 1
+        self.compile(lambda: text_cnn.train_step(deepcopy(net), deepcopy(squares), *trial))
 
         def read_all() -> np.ndarray:
             parts = np.array_split(words, 1 + len(words) // AT_ONCE)
