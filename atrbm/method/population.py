@@ -37,7 +37,8 @@ def screen(correlations: np.ndarray, column: np.ndarray) -> np.ndarray:
     """
     if len(column) <= len(correlations):
         return np.arange(len(column))
-    taken = np.zeros(len(column))
-    for row in correlations:
-        taken[(row.take(column) + taken).argmax()] = -np.inf
-    return np.flatnonzero(taken)
+    free, taken = correlations.take(column, axis=1), []
+    for row in free:
+        taken.append(row.argmax())
+        free[:, taken[-1]] = -np.inf
+    return np.sort(taken)

@@ -17,8 +17,8 @@ from atrbm.rbm import backend as backends
 from atrbm.rbm import counter, kernels
 from atrbm.rbm import training as arrays
 from atrbm.rbm.backend import Array
-from atrbm.rbm.fast import NARROW
-from atrbm.rbm.fast.launch import is_narrow, train_fused
+from atrbm.rbm.fast import NARROW_ON_GPU
+from atrbm.rbm.fast.launch import train_fused
 from atrbm.rbm.kernels import RBM
 from atrbm.rbm.reuse import RECENT
 from atrbm.rbm.training import Step, Training
@@ -96,7 +96,7 @@ def check_backend(backend: str) -> None:
     xp = backends.get(backend)
     if xp is np:
         return
-    for tags in (5, NARROW):
+    for tags in (5, NARROW_ON_GPU + 1):
         tiny = [np.eye(3, tags)], np.array([0]), Training(hidden=tags, epochs=2)
         step = None if _has_kernel(xp, tags, tags) else FUSED_DEFINITION[0]
         (expected,) = _train_chunk(*tiny, FUSED_DEFINITION[0], "float64", np)
@@ -131,7 +131,8 @@ def _train_chunk(
 
 def _has_kernel(xp: ModuleType, visible: int, hidden: int) -> bool:
     """On a GPU the kernel needs numba-cuda, and leaves wide RBMs to cuBLAS."""
-    return xp is np or (is_narrow(visible, hidden) and find_spec("numba_cuda") is not None)
+    is_narrow = max(visible, hidden) <= NARROW_ON_GPU
+    return xp is np or (is_narrow and find_spec("numba_cuda") is not None)
 
 
 def _definition() -> list[Any]:

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
+from subprocess import DEVNULL
 from typing import Any, Self
 
 import psutil
@@ -21,6 +22,11 @@ from atrbm.report.folder import free_name
 
 PAPER = ("01", "02", "03", "04", "05", "06")
 KERNEL = "atrbm"
+START_ANEW = """
+from atrbm import provenance
+assert not provenance.changes()
+get_ipython().reset()
+"""
 
 
 def find(only: Sequence[str] = (), everything: bool = False) -> list[Path]:
@@ -45,10 +51,15 @@ def copy_out(folder: Path) -> Iterator[str]:
 
 
 class Kernels:
-    """Jupyter kernels of this very Python. When the block is left, none of their processes runs."""
+    """Jupyter kernels of this very Python. When the block is left, none of their processes runs.
+
+    One kernel runs notebook after notebook, so that its imports and its workers are made once. Its
+    names are cleared in between, and it is replaced after a notebook that has changed the package.
+    """
 
     def __init__(self, store: Path):
         self.store = store
+        self.manager: Any = None
 
     def __enter__(self) -> Self:
         from ipykernel.kernelspec import write_kernel_spec
@@ -81,6 +92,11 @@ class Kernels:
         os.environ.update(self.environment)
         self.home.cleanup()
 
+    def warm_up(self, widths: Sequence[int]) -> None:
+        """Start compiling, for data with so many tags."""
+        command = [sys.executable, "-m", "atrbm.reproduce.warm_up", *map(str, widths)]
+        self.compiler = psutil.Popen(command, stdout=DEVNULL, stderr=DEVNULL)
+
     def execute(
         self, path: Path, parameters: Mapping[str, Any], to: Path, shown_out: Path, failures: Path
     ) -> None:
@@ -96,17 +112,7 @@ class Kernels:
         to.parent.mkdir(exist_ok=True)
         declared = _declared(nbformat.read(path, 4))
         parameters = {name: value for name, value in parameters.items() if name in declared}
-        running = self.thread.submit(
-            papermill.execute_notebook,
-            path,
-            to,
-            parameters,
-            kernel_name=KERNEL,
-            stderr_file=sys.stderr,
-            progress_bar=False,
-            request_save_on_cell_execute=False,
-            autosave_cell_every=0,
-        )
+        running = self.thread.submit(self._run, path, to, parameters)
         try:
             notebook = running.result()
         except papermill.PapermillExecutionError as error:
@@ -119,6 +125,33 @@ class Kernels:
             parameters["out"] = str(shown_out)
         _tidy(notebook, parameters)
         nbformat.write(notebook, to)
+
+    def _run(self, path: Path, to: Path, parameters: Mapping[str, Any]) -> Any:
+        import papermill
+        from jupyter_client import KernelManager
+
+        if self.manager is None:
+            self.manager = KernelManager(kernel_name=KERNEL)
+            self.manager.start_kernel()
+        notebook = papermill.execute_notebook(
+            path,
+            to,
+            parameters,
+            kernel_name=KERNEL,
+            km=self.manager,
+            stderr_file=sys.stderr,
+            progress_bar=False,
+            request_save_on_cell_execute=False,
+            autosave_cell_every=0,
+        )
+        client = self.manager.blocking_client()
+        client.start_channels()
+        reply = client.execute(START_ANEW, silent=True, reply=True)
+        client.stop_channels()
+        if reply["content"]["status"] != "ok":
+            self.manager.shutdown_kernel(now=True)
+            self.manager = None
+        return notebook
 
 
 def _declared(notebook: Any) -> set[str]:

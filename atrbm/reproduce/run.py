@@ -45,6 +45,7 @@ def reproduce(
     _check(study, paths)
     print(study, file=sys.stderr)
     final, run, store = study.out, study.record(), Path(study.runner.store or "")
+    widths = [len(data.tag_names) for data in study.datasets if data.tag_names]
     del study
     pyarrow.default_memory_pool().release_unused()  # the kernels need the data's memory
 
@@ -53,6 +54,8 @@ def reproduce(
         new = Record(staging / final.relative_to(out))
         if given.get("fresh"):
             Store(store).clear()
+        if len(paths) > 1 and parameters["jobs"] != 1:
+            kernels.warm_up(widths)
         for path in paths:
             print(f"{path.stem} …", file=sys.stderr, flush=True)
             start, these = perf_counter(), parameters | {"out": str(staging)}

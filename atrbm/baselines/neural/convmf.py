@@ -16,7 +16,7 @@ from atrbm.models.interface import Query
 from atrbm.parameters import Positive
 
 FACTORS, VOCABULARY, MAX_TOKENS, BATCH, DROPOUT = 50, 8000, 32, 128, 0.2
-AT_ONCE = 16_384  # texts that are read, or least-squares problems that are solved
+AT_ONCE = 16_384  # texts that are read, or ratings that are fitted
 
 
 def tokens(items: pd.DataFrame) -> np.ndarray:
@@ -50,15 +50,21 @@ def ridge_fits(others: np.ndarray, ratings: np.ndarray, priors: np.ndarray, ridg
 
 
 def ridge_rows(R: sparse.csr_array, others: np.ndarray, priors: np.ndarray, ridge: float) -> Any:
-    """One half of an ALS sweep. Rows with equally many ratings are solved together."""
+    """One half of an ALS sweep.
+
+    Rows with about as many ratings are solved together, filled up with zeros that change nothing.
+    """
     counts, solved = np.diff(R.indptr), priors.copy()
-    for count in np.unique(counts[counts > 0]):
-        alike = np.flatnonzero(counts == count)
-        for rows in np.array_split(alike, 1 + len(alike) // AT_ONCE):
-            places = R.indptr[rows, None] + np.arange(count)
-            solved[rows] = ridge_fits(
-                others[R.indices[places]], R.data[places], priors[rows], ridge
-            )
+    sizes = np.ceil(4 * np.log2(counts + 1))
+    others = np.vstack([others, np.zeros_like(others[:1])])
+    columns, ratings = np.append(R.indices, -1), np.append(R.data, np.float32(0))
+    for size in np.unique(sizes[counts > 0]):
+        alike = np.flatnonzero(sizes == size)
+        slots = np.arange(counts[alike].max())
+        for rows in np.array_split(alike, 1 + (len(alike) - 1) * len(slots) // AT_ONCE):
+            places = np.where(slots < counts[rows, None], R.indptr[rows, None] + slots, -1)
+            seen = others.take(columns[places], axis=0)
+            solved[rows] = ridge_fits(seen, ratings[places], priors[rows], ridge)
     return solved
 
 

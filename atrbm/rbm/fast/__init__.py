@@ -1,5 +1,5 @@
 """The fused training kernel. It computes what `rbm.training` does, so nobody has to read it."""
 
-# With fewer units than this in both layers, an RBM's weights fit in a core's first cache, and in
-# the shared memory of a GPU's block.
-NARROW = 48
+# The most units in a layer of a narrow RBM, whose weights stay in a core's cache or, with the
+# biases, fit in the shared memory of a GPU's block.
+NARROW_ON_CPU, NARROW_ON_GPU = 200, 47

@@ -66,7 +66,7 @@ def multiply(C: Array, A: Array, B: Array, shape: Any, team: Any) -> None:
 
 
 @inline
-def positive_phase(
+def sparse_phase(
     W: Array, speed: Array, H: Array, v: Any, size: int, m: int, rate: Any, team: Any
 ) -> None:
     """H = σ(v W) and speed += rate vᵀ H. Row r of v has values[k] at units[k], k in bounds[r]."""
@@ -119,24 +119,42 @@ def activate_visible(Vt: Array, shape: Any, key: int, first: int, team: Any) -> 
 
 
 @inline
+def list_active(bounds: Array, active: Array, Vt: Array, size: int, n: int, team: Any) -> None:
+    """Write the units that are on in each column of Vt as sparse rows."""
+    for r in range(team[0] * team[3] + team[2], size, team[1] * team[3]):
+        end = bounds[r, 0] = r * (n + 1)
+        for i in range(n + 1):
+            active[uintp(end)] = i
+            end += at(Vt, i, r) != 0
+        bounds[r, 1] = end
+    sync()
+
+
+@inline
 def narrow_step(
-    arrays: Any, v0: Any, shape: Any, keys: Any, first: int, rate: Any, momentum: Any, team: Any
-) -> None:
+    arrays: Any, v0: Any, v1: Any, shape: Any, keys: Any, first: int, rate: Any, momentum: Any,
+    team: Any,
+) -> None:  # fmt: skip
     """One minibatch. `speed` comes and goes already multiplied by the coming step's momentum."""
     W, speed, H, Ht, Vt = arrays
     size, n, m = shape
-    positive_phase(W, speed, H, v0, size, m, rate, team)
+    sparse_phase(W, speed, H, v0, size, m, rate, team)
     turn_hidden(Ht, H, (size, m), keys[0], first, team)
     multiply(Vt, W, Ht, (n + 1, m + 1, size), team)
     activate_visible(Vt, (size, n), keys[1], first, team)
-    multiply(H, Vt.T, W, (size, n + 1, m + 1), team)
-    for c in span(H, m + 1, team):
-        for r in range(team[0], size, team[1]):
-            store(H, r, c, sigmoid(load(H, r, c)) * -rate)
-    sync()
+    dense = keys[1] < 0 or n < 32  # else the sampled reconstruction is worth keeping sparse
+    if dense:
+        multiply(H, Vt.T, W, (size, n + 1, m + 1), team)
+        for c in span(H, m + 1, team):
+            for r in range(team[0], size, team[1]):
+                store(H, r, c, sigmoid(load(H, r, c)) * -rate)
+        sync()
+    else:
+        list_active(v1[0], v1[1], Vt, size, n, team)
+        sparse_phase(W, speed, H, v1, size, m, -rate, team)
     for c in span(W, m + 1, team):
         for i in range(TILE * team[0], n + 1, TILE * team[1]):
-            tile = product(Vt, H, i, c, size)
+            tile = product(Vt, H, i, c, size if dense else 0)
             for t in range(TILE):
                 change = load(speed, i + t, c) + tile[t]
                 store(W, i + t, c, load(W, i + t, c) + change)
@@ -177,16 +195,18 @@ def _build(is_wide: bool) -> Any:
         out: Array, n: int, m: int, seeds: Array, starts: Array,
         indptr: Array, units: Array, values: Array,
         table: Array, momenta: Array, batch_size: int, rate: float, gaussian: bool, sampled: bool,
-        speeds: Array, Hs: Array, Hts: Array, Vts: Array, orders: Array, boundss: Array, spare: Any,
+        speeds: Array, Hs: Array, Hts: Array, Vts: Array, orders: Array, boundss: Array,
+        actives: Array, ones: Array, spare: Any,
     ) -> None:  # fmt: skip
         """Train an RBM on each run of rows in `starts`. From `speeds` on: each team's workspace."""
         _ = helpers
         slot, slots, team = lanes.place()
         order, bounds = orders[slot], boundss[slot]
+        v0, v1 = (bounds, units, values), (bounds, actives[slot], ones)
         for model in range(slot, len(out), slots):
             seed, rows = seeds[model], starts[model + 1] - starts[model]
             W, speed = lanes.hold(out[model], speeds[slot])
-            arrays, v0 = (W, speed, Hs[slot], Hts[slot], Vts[slot]), (bounds, units, values)
+            arrays = (W, speed, Hs[slot], Hts[slot], Vts[slot])
             initialise(W, speed, table, bits(seed, WEIGHTS), n, m, team)
             step, before = W.dtype.type(rate / max(1, min(batch_size, rows))), 0
             for epoch in range(len(momenta) - 1):
@@ -206,7 +226,7 @@ def _build(is_wide: bool) -> Any:
                         before = size
                     else:
                         momentum = momenta[epoch + (first + size == rows)]
-                        narrow_step(arrays, v0, shape, keys, first, step, momentum, team)
+                        narrow_step(arrays, v0, v1, shape, keys, first, step, momentum, team)
             if is_wide:
                 wide.finish(arrays, spare, n, m, gaussian, before)
             else:

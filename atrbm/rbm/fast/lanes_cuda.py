@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from numba import cuda
 
-from atrbm.rbm.fast import NARROW
+from atrbm.rbm.fast import NARROW_ON_GPU
 
 DEVICE = "cuda"
 kernel = cuda.jit
 inline = cuda.jit(device=True)
-SHARED = (NARROW, NARROW + 1)  # an odd row length spreads a column over the memory's banks
+SHARED = (NARROW_ON_GPU + 1, NARROW_ON_GPU + 2)  # an odd length spreads a column over the banks
 
 
 @inline

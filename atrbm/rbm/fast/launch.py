@@ -15,16 +15,11 @@ from atrbm.errors import AtrbmError
 from atrbm.rbm import backend as backends
 from atrbm.rbm import counter
 from atrbm.rbm.backend import Array
-from atrbm.rbm.fast import NARROW
+from atrbm.rbm.fast import NARROW_ON_CPU
 from atrbm.rbm.kernels import RBM
 from atrbm.rbm.training import Training
 
 MOST_BLOCKS = 2048
-
-
-def is_narrow(visible: int, hidden: int) -> bool:
-    """Whether the kernel's step for narrow RBMs is the one to use. Only that runs on a GPU."""
-    return max(visible, hidden) < NARROW
 
 
 def train_fused(
@@ -50,9 +45,9 @@ def train_fused(
     out = padded(len(Xs), n + 1, m + 1)
     kernel = _fused(gpu).train_narrow
     spare: Any = 0
-    if gpu:  # a thread takes about 200 registers, so a block holds at most 256
+    if gpu:
         kernel = kernel[teams, (32, 4)]
-    elif not is_narrow(n, m):
+    elif max(n, m) > NARROW_ON_CPU:
         kernel = _fused(gpu).train_wide
         spare = (*padded(3, max(batch, 8), m + 1), np.zeros((out.shape[1], 2)))
     kernel(
@@ -74,6 +69,8 @@ def train_fused(
         padded(teams, n + 1, batch),
         xp.zeros((teams, max(rows) + 1), "int64"),
         xp.zeros((teams, batch, 2), "int64"),
+        xp.zeros((teams, batch * (n + 1) + 1), "int32"),
+        xp.ones(batch * (n + 1), dtype),
         spare,
     )
     return RBM(out[:, :n, :m], out[:, :n, m], out[:, n, :m])

@@ -6,7 +6,7 @@ from scipy.special import expit
 
 from atrbm.rbm.backend import Array, namespace
 
-MANY_WEIGHTS, MANY_NUMBERS = 40_000, 1000
+MANY_WEIGHTS, MANY_NUMBERS = 40_000, 800
 
 
 def times(v: Array, W: Array) -> Array:
@@ -23,6 +23,6 @@ def times(v: Array, W: Array) -> Array:
 def sigmoid(x: Array) -> Array:
     """1 ÷ (1 + e^−x). SciPy's is quicker to start, and NumPy's exp works on vectors."""
     xp = namespace(x)
-    if xp is np and (x.size < MANY_NUMBERS or x.dtype != np.float32):
+    if xp is np and np.size(x) < MANY_NUMBERS:
         return expit(x)
     return 1 / (1 + xp.exp(-xp.maximum(x, -80)))
