@@ -3,12 +3,14 @@
 import sys
 from collections.abc import Callable
 from functools import partial
+from importlib.util import find_spec
 
 import numpy as np
 from workloads import best_time, narrow, pseudo_likelihood, wide
 
 import atrbm
 from atrbm.rbm import RBM, backend, fit_many
+from atrbm.rbm.many import check_backend
 
 
 def torch_trainer(Xs: list[np.ndarray], device: str) -> Callable[[], list]:
@@ -71,9 +73,12 @@ def compare(name: str, Xs: list[np.ndarray]) -> None:
 
 if __name__ == "__main__":
     try:
-        backend.get("cupy")
+        check_backend("cupy")
     except atrbm.AtrbmError as error:
         print(f"GPU: not run; {error}")
+        sys.exit()
+    if not find_spec("torch"):
+        print("GPU: not run; the peer needs PyTorch")
         sys.exit()
     compare("narrow", narrow() * 10)
     compare("wide", wide(240))

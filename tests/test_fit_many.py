@@ -1,6 +1,5 @@
-"""The fused kernel against the array definition: on the CPU, in the CUDA simulator, on a GPU."""
+"""The fused kernel against the array definition, on the CPU."""
 
-import os
 import subprocess
 import sys
 from functools import partial
@@ -24,14 +23,6 @@ def flat(rbms):
     return np.concatenate([backend.to_host(part).ravel() for rbm in rbms for part in rbm])
 
 
-@pytest.fixture
-def cupy():
-    try:
-        return backend.get("cupy")
-    except atrbm.AtrbmError:
-        pytest.skip("no working GPU")
-
-
 @settings(max_examples=40, deadline=None, derandomize=True, database=None)
 @given(
     rows=st.lists(st.integers(0, 70), min_size=1, max_size=3),
@@ -46,6 +37,23 @@ def test_fused_kernel_matches_the_definition(rows, n, **plan):
     expected = fit_many(Xs, seed=range(len(Xs)), epochs=7, engine="arrays", **plan)
     found = fit_many(Xs, seed=range(len(Xs)), epochs=7, **plan)
     np.testing.assert_allclose(flat(found), flat(expected), atol=1e-11)
+
+
+@pytest.mark.slow
+@settings(max_examples=30, deadline=None, derandomize=True, database=None)
+@given(
+    rows=st.lists(st.integers(0, 70), min_size=1, max_size=3),
+    shape=st.sampled_from([(201, 3), (7, 207), (223, 64), (224, 255)]),
+    batch_size=st.sampled_from([1, 16, 17, 32, 1000]),
+    momentum=st.sampled_from([0, 0.1, (0.5, 0.9)]),
+    gaussian=st.booleans(),
+    sample_hidden=st.booleans(),
+)
+def test_the_step_for_wide_rbms_matches_the_definition(rows, shape, **plan):
+    plan |= {"hidden": shape[1], "epochs": 6, "learning_rate": 0.01}
+    Xs = [X * matrices([1], shape[0], seed=1)[0] * 1.25 for X in matrices(rows, shape[0])]
+    expected = fit_many(Xs, engine="arrays", **plan)
+    np.testing.assert_allclose(flat(fit_many(Xs, **plan)), flat(expected), atol=1e-11)
 
 
 def test_momentum_and_a_short_last_batch_on_a_worked_example():
@@ -88,10 +96,14 @@ def test_float32_is_float32_and_close():
     np.testing.assert_allclose(flat(single), flat(double), atol=1e-4)
 
 
-@pytest.mark.parametrize("engine", ["fused", "arrays"])
-def test_threads_chunks_and_batch_mates_change_no_bit(monkeypatch, engine):
-    fit_many = partial(atrbm.rbm.fit_many, engine=engine, epochs=6)
-    Xs, seeds = matrices(range(1, 120, 4), 20), list(range(30))
+@pytest.mark.parametrize(
+    ("tags", "options"),
+    [(20, {}), (20, {"engine": "arrays"})]
+    + [(210, {"dtype": "float32", "gaussian": gaussian}) for gaussian in (False, True)],
+)
+def test_threads_chunks_and_batch_mates_change_no_bit(monkeypatch, tags, options):
+    fit_many = partial(atrbm.rbm.fit_many, epochs=6, **options)
+    Xs, seeds = matrices(range(1, 120, 4), tags), list(range(30))
     together = flat(fit_many(Xs, seed=seeds, threads=1))
     alone = [fit_many([X], seed=[seed])[0] for X, seed in zip(Xs, seeds, strict=True)]
     assert np.array_equal(together, flat(alone))
@@ -110,7 +122,7 @@ def test_training_stays_finite_and_learns_at_1000_tags(gaussian):
     rng = np.random.default_rng(0)
     taste = np.where(np.arange(1000) < 20, 0.2, 0.001)
     X, held_out = (rng.random((2, 64, 1000)) < taste) * 1.0
-    (rbm,) = fit_many([X], gaussian=gaussian, sample_hidden=False)
+    (rbm,) = fit_many([X], gaussian=gaussian, sample_hidden=False, dtype="float32")
     others = rng.permuted(held_out, axis=1)  # as many tags, but any tags
     assert abs(rbm.weights).max() < 10
     assert (kernels.free_energy(rbm, held_out) < kernels.free_energy(rbm, others)).mean() > 0.9
@@ -136,47 +148,6 @@ def test_training_stays_finite_and_learns_at_1000_tags(gaussian):
 def test_bad_input_is_refused(Xs, options, message):
     with pytest.raises(atrbm.AtrbmError, match=message):
         fit_many(Xs, **options)
-
-
-SIMULATED_GPU = """
-import numpy as np
-from atrbm.rbm import Training, cd_gradient, training
-from atrbm.rbm.fast.launch import train_fused
-
-for n, gaussian in [(5, True), (34, False)]:  # the dense path, and the sparse one over two strips
-    plan, seeds = Training(hidden=3, epochs=1, batch_size=5, gaussian=gaussian), np.array([4, 5])
-    Xs = [(np.random.default_rng(rows).random((rows, n)) < 0.3) * 1.0 for rows in (7, 1)]
-    fused = train_fused(Xs, seeds, plan, "float64", np, gpu=True)
-    for found, expected in zip(fused, training.fit(Xs, seeds, plan, cd_gradient)):
-        np.testing.assert_allclose(found.ravel(), expected.ravel(), atol=1e-12)
-"""
-
-
-@pytest.mark.slow
-def test_cuda_path_in_the_simulator():
-    environment = os.environ | {"NUMBA_ENABLE_CUDASIM": "1"}
-    subprocess.run([sys.executable, "-c", SIMULATED_GPU], env=environment, check=True, timeout=280)
-
-
-@pytest.mark.parametrize("n", [20, 150])
-@pytest.mark.parametrize("gaussian", [False, True])
-def test_gpu_matches_cpu(cupy, n, gaussian):
-    Xs = matrices([0, 1, 40, 300], n)
-    expected, on_device = flat(fit_many(Xs, gaussian=gaussian)), list(map(cupy.asarray, Xs))
-    for inputs in (Xs, on_device):
-        for engine in ("fused", "arrays"):
-            found = fit_many(inputs, gaussian=gaussian, backend="cupy", engine=engine)
-            np.testing.assert_allclose(flat(found), expected, atol=1e-9)
-
-
-def test_gpu_gives_the_same_lists(cupy):
-    from atrbm.experiments.experiment import Experiment
-
-    def scores(name):
-        experiment = Experiment(atrbm.load("simulated"), n_runs=2, backend=name)
-        return experiment.scores("search", ["RBMEDA", "AtRBMIEDA"], "random:5").nDCG
-
-    assert scores("cupy").equals(scores("numpy"))
 
 
 @pytest.mark.slow

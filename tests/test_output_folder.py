@@ -195,13 +195,12 @@ def test_no_process_outlives_a_stopped_run(stop):
 
 
 def test_without_a_library_its_rows_say_not_run_and_why(tmp_path):
-    for name in ("jax", "implicit"):
+    for name in ("jax", "implicit"):  # the first is needed by tests alone
         Path(f"{name}.py").write_text("raise ImportError")
     options = ["reproduce", "simulated", "--only", "05", *QUICK]
     subprocess.run([*ATRBM, *options], env=os.environ | {"PYTHONPATH": str(tmp_path)}, check=True)
-    assert "ConvMF, ATRank: not run, because the library jax is not installed" in report()
     assert "BPRMF: not run, because the library implicit" in report()
-    assert len(pd.read_csv("results/table2.csv")) == 5
+    assert len(pd.read_csv("results/table2.csv")) == 7
 
 
 def test_an_rbm_trains_where_numba_has_nowhere_to_cache():

@@ -140,6 +140,26 @@ def test_a_killed_run_leaves_earlier_results_and_the_next_one_recovers(earlier):
     assert not (earlier / ".running").exists()
 
 
+@pytest.mark.slow
+def test_a_notebook_inherits_neither_names_nor_patches_from_the_one_before(tmp_path):
+    from atrbm.reproduce.notebooks import Kernels
+
+    cells = [
+        "import os, atrbm; name = 1; print(os.getpid())",
+        "assert 'name' not in dir(); import os, atrbm; atrbm.AtRBM.energy = 0; print(os.getpid())",
+        "import os, atrbm; assert atrbm.AtRBM.energy; print(os.getpid())",
+    ]
+    processes, source, result = [], tmp_path / "in.ipynb", tmp_path / "out.ipynb"
+    with Kernels(tmp_path / "store") as kernels:
+        for cell in cells:
+            notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(cell)])
+            notebook.metadata.language_info = {"name": "python"}
+            nbformat.write(notebook, source)
+            kernels.execute(source, {}, result, tmp_path, tmp_path)
+            processes.append(nbformat.read(result, 4).cells[0].outputs[0].text)
+    assert processes[0] == processes[1] != processes[2]
+
+
 def test_a_second_run_into_one_folder_is_refused(earlier):
     with FileLock(earlier / ".lock"):
         assert "another run" in atrbm("reproduce", "simulated")

@@ -19,7 +19,8 @@ A_LIST, A_CANDIDATE = 1e-4, 5e-7  # to make a list and score it, and for each it
 A_PRODUCT = 1.4e-11  # one weight times one number, in float32
 ROWS_A_STEP = 12  # a step passes over the weights, which takes as long as so many rows
 LIKED_SHARE = 0.7
-A_RATING = {"ConvMF": 5e-5, "ATRank": 1.3e-4}  # in a shared fit
+ATRANK_SLOWER = 15  # it passes each candidate through its network
+A_RATING = {"ConvMF": 6e-5, "ATRank": 9e-5}  # in a shared fit
 ANY_RATING = 3e-6
 
 
@@ -33,7 +34,8 @@ def of_cases(
     seconds = np.zeros(len(counts))
     for model in models:
         model = model.candidates[0] if isinstance(model, Tuned) else model
-        seconds += steps * (A_LIST + A_CANDIDATE * candidates)
+        slower = ATRANK_SLOWER if registered_name(model) == "ATRank" else 1
+        seconds += slower * steps * (A_LIST + A_CANDIDATE * candidates)
         if isinstance(model, AtRBM):
             model = model.for_run(protocol.settings, 0, "numpy")
             fits = np.minimum(steps, 1 + 0.3 * counts)  # only a new rating starts a refit

@@ -110,7 +110,7 @@ class Evaluation(Task):
     def _scores(self, case: Case, ranking: Ranking, top: np.ndarray, known: dict) -> list[float]:
         """The METRICS of one answer. The same hits come often, so their scores are `known`."""
         settings, hits = self.protocol.settings, case.liked[top]
-        n, liked = settings.top_n, np.count_nonzero(case.liked)
+        n, liked = settings.top_n, int(np.count_nonzero(case.liked))
         key = hits.tobytes(), liked
         if key not in known:
             known[key] = (

@@ -34,8 +34,8 @@ MANY_ITEMS = 30_000
 FEWEST_LIKED, MOST_LIKED = 0.03, 0.97  # shares of the ratings; past them no table means anything
 AFFORDABLE_SECONDS = 600  # of one core, for one table
 TASK_SECONDS, MOST_CASES = 5, 1000
-RBM_ROWS = {
-    "ranking": ["RBMEDA", "RBM", "AtRBM"],
+SLOW_ROWS = {  # of the paper, by protocol
+    "ranking": ["ATRank", "RBMEDA", "RBM", "AtRBM"],
     "search": ["RBMIGA", "RBMEDA", "RBMIEDA", "AtRBMIEDA"],
     "history": ["AtRBM"],
 }
@@ -298,9 +298,9 @@ class Experiment:
                     yield part, {panel: group}, runs[start : start + size]
 
     def _seconds(self, kind: str, data: Dataset, users: Sequence[str]) -> np.ndarray:
-        """For each user, an estimate of one run of the paper's RBM rows, at Table I's settings."""
+        """For each user, an estimate of one run of the slow rows, at Table I's settings."""
         protocol = Protocol(kind, Settings(pool=self.settings.pool))
-        rows = labelled(RBM_ROWS[kind], searching=kind == "search").values()
+        rows = labelled(SLOW_ROWS[kind], searching=kind == "search").values()
         return cost.of_cases(rows, protocol, data, self.counts[users].to_numpy())
 
     def _neighbourhood(self, theirs: np.ndarray) -> np.ndarray:

@@ -34,7 +34,7 @@ def announce(label: str, seconds: float, cores: int) -> None:
     minutes = seconds / 60 / max(cores, 1)
     if minutes > 1:
         span = f"{minutes:.0f} min" if minutes < 90 else f"{minutes / 60:.1f} h"
-        where = f"{cores} cores" if cores > 1 else "one core"
+        where = f"{cores} cores" if cores > 1 else "one core of a CPU"
         print(f"{label}: an estimated {span} on {where}.", file=sys.stderr, flush=True)
 
 

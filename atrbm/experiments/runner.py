@@ -82,9 +82,10 @@ class Runner:
             if store and name and (stored := store.read(name)) is not None:
                 results[number] = stored
         waiting = {number: task for number, task in enumerate(tasks) if number not in results}
-        if not self.scheduler and not any(task.on_gpu() for task in waiting.values()):
-            seconds = [task.seconds() for task in waiting.values()]
-            announce(label, sum(seconds), min(self._processes(), len(waiting)))
+        cores = min(self._processes(), len(waiting))
+        if self.scheduler or any(task.on_gpu() for task in waiting.values()):
+            cores = 1  # there is no estimate for those, so say what a CPU would need
+        announce(label, sum(task.seconds() for task in waiting.values()), cores)
         for number, result, files in self._run(waiting, names, label):
             results[number] = result
             if store and (name := names[number]) and files is not None:
@@ -94,7 +95,8 @@ class Runner:
     def _run(
         self, tasks: Mapping[int, Task], names: Sequence[Name | None], label: str
     ) -> Iterator[tuple]:
-        here, travelling = [], []
+        here: list[dict[int, Task]] = []
+        travelling: list[dict[int, Task]] = []
         for company in self._companies(tasks, names):
             first, task = next(iter(company.items()))
             has_workers = self._processes() > 1 and not task.on_gpu()

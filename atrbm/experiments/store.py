@@ -17,7 +17,7 @@ from atrbm.data import Dataset
 from atrbm.files import replacing
 from atrbm.models.own_files import ModelFile, file_of, unchanged
 
-LIBRARIES = ("numpy", "scipy", "pandas", "numba", "jax", "optax", "implicit", "scikit-surprise")
+LIBRARIES = ("numpy", "scipy", "pandas", "numba", "implicit", "scikit-surprise")
 PIECE = re.compile(r"atrbm-[0-9a-f]{32}\.parquet")
 
 

@@ -2,6 +2,7 @@
 
 import ast
 import inspect
+import math
 import os
 import shlex
 import sys
@@ -98,6 +99,16 @@ class Study:
     def experiment(self, data: Dataset) -> Experiment:
         """The study's settings, seed and runner, on any `data`."""
         return Experiment(data, self.settings, self.seed, self.n_runs, self.backend, self.runner)
+
+    def affordable(self, kind: str, most: int | None = None) -> str:
+        """The users that were asked for; or else the choice that is affordable on every data set.
+
+        Parameters:
+            kind: the protocol, "ranking" or "search".
+            most: users; by default there is no limit but the time.
+        """
+        choices = [experiment.affordable(kind, most) for experiment in self.experiments]
+        return self.users or min(choices, key=lambda choice: parse_users(choice)[1] or math.inf)
 
     def save(self, name: str, *things: Any, findings: Sequence[str] = (), **facts: Any) -> None:
         """Write results into the output folder, with the record of what made them.

@@ -85,9 +85,10 @@ def row_by_row(function: Callable[[np.ndarray], np.ndarray], items: Any) -> np.n
     """`function(items)`, in blocks that fit in memory, and exactly equal for equal rows."""
     size, results = max(1, DENSE // items.shape[1]), [np.zeros(0)]
     for start in range(0, items.shape[0], size):
-        block = dense(items[start : start + size])
+        block = np.ascontiguousarray(dense(items[start : start + size]))
+        as_bytes = block.view(f"V{block[0].nbytes}").ravel().tolist()
         first_seen: dict[bytes, int] = {}
-        twins = [first_seen.setdefault(row.tobytes(), at) for at, row in enumerate(block)]
+        twins = [first_seen.setdefault(row, at) for at, row in enumerate(as_bytes)]
         results.append(function(block)[twins])
     return np.concatenate(results)
 

@@ -42,8 +42,8 @@ class Case(NamedTuple):
         known, n = self.known, self.seen[step]
         # A count's rank among all of a user's counts would tell of the held-out ones.
         ratings = counts.shares(known.ratings[:n]) if self.are_counts else known.ratings[:n]
-        now = {"items": known.items[:n], "ratings": ratings, "times": known.times[:n]}
-        return Query(**vars(known) | now | {"step": step, "memory": memory})
+        history: dict = {"items": known.items[:n], "ratings": ratings, "times": known.times[:n]}
+        return replace(known, **history, step=step, memory=memory)
 
 
 @dataclass(frozen=True)

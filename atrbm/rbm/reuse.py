@@ -74,4 +74,4 @@ def seconds_saved() -> float:
 
 
 def _digest(X: np.ndarray) -> Hashable:
-    return X.shape, X.dtype, hashlib.sha256(np.ascontiguousarray(X)).digest()
+    return X.shape, X.dtype, hashlib.sha256(X.tobytes()).digest()

@@ -23,9 +23,9 @@ from atrbm.report.folder import free_name
 PAPER = ("01", "02", "03", "04", "05", "06")
 KERNEL = "atrbm"
 START_ANEW = """
-from atrbm import provenance
-assert not provenance.changes()
 get_ipython().reset()
+__import__("gc").collect()
+assert not __import__("atrbm").provenance.changes()
 """
 
 
@@ -146,7 +146,7 @@ class Kernels:
         )
         client = self.manager.blocking_client()
         client.start_channels()
-        reply = client.execute(START_ANEW, silent=True, reply=True)
+        reply = client.execute(START_ANEW, silent=True, reply=True, timeout=600)
         client.stop_channels()
         if reply["content"]["status"] != "ok":
             self.manager.shutdown_kernel(now=True)

@@ -49,9 +49,9 @@ class Reading:
         at_out = 2 * (self.output - targets) / targets.size * (1 - self.output**2)
         at_hidden = times(at_out, net["out"].T) * self.kept * (1 - self.hidden**2)
         at_pooled = times(at_hidden, net["hidden"].T) * (self.pooled > 0)
-        at_responses = np.zeros((len(self.words), sum(WINDOWS), FILTERS), "f4")
-        _unpool(at_responses, self.texts, at_pooled.reshape(self.starts.shape), self.starts)
-        at_responses = at_responses.reshape(len(self.words), -1)
+        by_tap = np.zeros((len(self.words), sum(WINDOWS), FILTERS), "f4")
+        _unpool(by_tap, self.texts, at_pooled.reshape(self.starts.shape), self.starts)
+        at_responses = by_tap.reshape(len(self.words), -1)
         return {
             "words": times(at_responses, net["taps"].T),
             "taps": times(self.vectors.T, at_responses),

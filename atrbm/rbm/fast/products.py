@@ -23,6 +23,7 @@ def times(v: Array, W: Array) -> Array:
 def sigmoid(x: Array) -> Array:
     """1 ÷ (1 + e^−x). SciPy's is quicker to start, and NumPy's exp works on vectors."""
     xp = namespace(x)
-    if xp is np and np.size(x) < MANY_NUMBERS:
+    is_stack = np.ndim(x) > 2  # of models; their last bits must not depend on how many they are
+    if xp is np and np.size(x) < MANY_NUMBERS and not is_stack:
         return expit(x)
     return 1 / (1 + xp.exp(-xp.maximum(x, -80)))

@@ -1,4 +1,4 @@
-"""The runs behind the verdicts: both protocols, on every eligible user."""
+"""The runs behind the verdicts: both protocols, on every eligible user if that takes minutes."""
 
 from functools import cached_property
 
@@ -25,7 +25,7 @@ class Claims:
 
     def __init__(self, study: Study):
         self.study, self.paper = study, Paper(study)
-        self.users = study.users or "all"
+        self.users = study.affordable("search")
         self.rankers = self.paper.rankers(TABLE2 + SIMPLE)
         self.searches = dict(self.paper.searches())
         if "AtRBMIEDA" in self.searches:
@@ -94,6 +94,8 @@ class Claims:
         notes = list(self.study.notes)
         for experiment in self.study.experiments:
             own = experiment.notes(self.rankers) + experiment.not_run(self.rankers)
+            if self.users != "all":
+                own.append(f"Evaluated: {experiment.describe(self.users)}.")
             if experiment.data.source == "cds-20core":
                 own.append("Its printed gains are those on the whole of CDs_and_Vinyl.")
             notes.append(f"{experiment.data.name}: {' '.join(own)}")

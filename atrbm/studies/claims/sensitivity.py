@@ -15,7 +15,7 @@ from atrbm.experiments.study import Study
 from atrbm.experiments.summary import PAPER_METRICS, PRIMARY, advantage, by_user
 from atrbm.settings import Settings
 
-SAMPLE, RUNS = "random:100", 2
+MOST_USERS, RUNS = 100, 2
 QUANTILES = (0.025, 0.25, 0.5, 0.75, 0.975)
 ROWS = {
     "ranking": ["Random", "Popularity", "RBMEDA", "RBM", "AtRBM"],
@@ -48,8 +48,9 @@ def alternatives(settings: Settings) -> dict[str, dict[str, Any]]:
 
 def readings(study: Study) -> pd.DataFrame:
     """The main effects under each reading, on a seeded sample of users."""
-    variants: list[tuple] = [("default", {}, SAMPLE), ("ten heaviest users", {}, "heaviest:10")]
-    variants += [(name, changes, SAMPLE) for name, changes in alternatives(study.settings).items()]
+    sample = study.affordable("search", MOST_USERS)
+    variants: list[tuple] = [("default", {}, sample), ("ten heaviest users", {}, "heaviest:10")]
+    variants += [(name, changes, sample) for name, changes in alternatives(study.settings).items()]
     rows = []
     for experiment in (e for e in study.experiments if e.data.tag_names):
         tasks, keys = [], []  # all in one list, so that the workers never wait
