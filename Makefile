@@ -18,7 +18,7 @@ test: $(RUN) .venv/with-test
 	$(BIN)/pytest --nbval --numprocesses 2 --dist loadfile tests --ignore tests/test_committed.py
 	$(BIN)/pytest --nbval notebooks tests/test_committed.py
 
-quick: $(RUN) .venv/with-test  # the tests that take under a minute together
+quick: $(RUN) .venv/with-test  # the tests that take about a minute together
 	$(BIN)/pytest -m "not slow" tests
 
 lint: .venv/with-lint
@@ -36,6 +36,10 @@ bench: $(RUN) .venv/with-test
 	$(BIN)/python benchmarks/search.py
 	$(BIN)/python benchmarks/amazon.py generate results/generated
 	$(BIN)/python benchmarks/amazon.py time results/generated
+	$(BIN)/python benchmarks/waits.py neural --runs 4
+	$(BIN)/python benchmarks/waits.py tags --users random:24 --runs 2
+	$(BIN)/python benchmarks/waits.py light --users random:200 --runs 2
+	$(BIN)/python benchmarks/waits.py results/generated
 
 notebooks: all  # after a change of results: refresh every committed copy of them
 	$(BIN)/python tools/refresh.py

@@ -1,5 +1,5 @@
 # conda env create -f environment.yml && conda activate atrbm
-# For a GPU, then: conda install -c conda-forge "cupy=14" "numba-cuda=0.30" "numpy<2.5"
+# For a GPU, then: conda install -c conda-forge "cupy=14" "numba-cuda<0.31" "numpy<2.5"
 name: atrbm
 channels:
   - conda-forge

@@ -50,7 +50,7 @@ class CrowdRBM(AtRBM):
 
     def tag_matrix(self, data: Dataset) -> sparse.csr_array:
         """The tags of `data`, one for the item's decade, and one for how often it was rated."""
-        fame = np.log1p(np.bincount(data.item_codes, minlength=len(data.items))).round()
+        fame = np.log1p(data.item_counts).round()
         more = [pd.get_dummies(band).to_numpy(float) for band in (data.years // 10, fame)]
         return sparse.hstack([data.tag_matrix, *map(sparse.csr_array, more)], format="csr")
 

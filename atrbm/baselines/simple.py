@@ -25,7 +25,7 @@ class Popularity(Model):
     seeded = False
 
     def learn(self, data: Dataset) -> None:
-        self.counts = np.bincount(data.item_codes, minlength=len(data.items))
+        self.counts = data.item_counts
 
     def score(self, query: Query) -> np.ndarray:
         return self.counts[query.candidates]

@@ -32,8 +32,6 @@ class CollaborativeRanker(Model):
         return "clicks have no ratings to predict" if data.kind == "clicks" else None
 
     def learn(self, data: Dataset) -> None:
-        if reason := self.obstacle(data):
-            raise AtrbmError(f"a collaborative RBM cannot run, because {reason}")
         if self.options.per != "item":
             raise AtrbmError("only a CollaborativeRBM with per='item' can rank for a new history")
         rbm = CollaborativeRBM(seed=self.seed, backend=self.backend, **given(self.options)).fit(

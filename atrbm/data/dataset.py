@@ -165,24 +165,28 @@ class Dataset:
 
     def with_tags_of(self, items: np.ndarray) -> Self:
         """Past MAX_TAGS tags, take as columns the most frequent on these rows of `items`."""
-        names, by_set = self._all_tags
+        names = self._all_tags[0]
         if set(self.tag_names).issuperset(names):
             return self
-        counts = np.bincount(self.tag_sets[0][items], minlength=by_set.shape[0]) @ by_set
+        counts = self._tag_counts(items)
         best = np.argsort(-counts, kind="stable")[:MAX_TAGS]
         return replace(self, tag_names=tuple(names[np.sort(best[counts[best] > 0])]))
 
     def with_commonest_tags(self, most: int) -> Self:
         """The same ratings, and only the `most` tags that occur in them most often."""
-        names, by_set = self._all_tags
+        names = self._all_tags[0]
         if len(names) <= most:
             return self
-        counts = np.bincount(self.tag_sets[0][self.item_codes], minlength=by_set.shape[0]) @ by_set
-        kept = set(names[np.argsort(-counts, kind="stable")[:most]])
+        kept = set(names[np.argsort(-self._tag_counts(self.item_codes), kind="stable")[:most]])
         tags = self.items.tags.map(lambda own: tuple(tag for tag in own if tag in kept))
         note = f"Only the {most:,} commonest of the {len(names):,} tags are used."
         items = self.items.assign(tags=tags)
         return replace(self, items=items, tag_names=tuple(sorted(kept)), notes=(*self.notes, note))
+
+    def _tag_counts(self, items: np.ndarray) -> np.ndarray:
+        """How often each of all the tags stands on these rows of `items`."""
+        by_set = self._all_tags[1]
+        return np.bincount(self.tag_sets[0][items], minlength=by_set.shape[0]) @ by_set
 
     def require_tags(self, who: str) -> None:
         """Refuse data without tags, in the name of `who`."""
@@ -192,7 +196,7 @@ class Dataset:
     def summary(self) -> Summary:
         """What was read and what was left out, as text under a label each."""
         stars, times = self.ratings.rating, self.ratings.timestamp.to_numpy()
-        rated = np.bincount(self.item_codes, minlength=len(self.items))
+        rated = self.item_counts
         tags = len(self._all_tags[0])
         rows = {"data set": self.name} | {f"read {file}": how for file, how in self.read.items()}
         rows |= {
@@ -238,6 +242,11 @@ class Dataset:
     def item_codes(self) -> np.ndarray:
         """For each rating, its item's row number in `items`."""
         return positions(self.ratings.item_id, self.items.index)
+
+    @cached_property
+    def item_counts(self) -> np.ndarray:
+        """For each item, its number of ratings."""
+        return np.bincount(self.item_codes, minlength=len(self.items))
 
     @cached_property
     def stars(self) -> np.ndarray:

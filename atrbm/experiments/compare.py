@@ -98,7 +98,7 @@ def _lists(scores: pd.DataFrame) -> pd.DataFrame:
 
 def _reach(lists: pd.DataFrame, training: Dataset) -> pd.DataFrame:
     """Coverage: the share of all items that a run shows. Fame: a shown item's training ratings."""
-    counts = np.bincount(training.item_codes, minlength=len(training.items))
+    counts = training.item_counts
     shown = lists.assign(fame=counts[training.items.index.get_indexer(lists.item_id)])
     distinct = shown.groupby(["algorithm", "run"]).item_id.nunique().groupby("algorithm").mean()
     fame = shown.groupby("algorithm").fame.mean()

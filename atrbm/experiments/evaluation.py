@@ -42,7 +42,7 @@ class Evaluation(Task):
         """The models take turns, a generation each, so that they can use each other's RBMs."""
         fits = [task._fit() for task in tasks]
         rows: list[list[tuple]] = [[] for _ in tasks]
-        with reuse.reusing():
+        with reuse.reusing(_now):
             turns = [task._rows(model) for task, (model, _) in zip(tasks, fits, strict=True)]
             for generation in zip(*turns, strict=True):
                 for so_far, new in zip(rows, generation, strict=True):
@@ -125,5 +125,8 @@ class Evaluation(Task):
 
 def _clock(model: Model) -> float:
     """Seconds of one thread, without compiling, and as if no RBM had been used again."""
-    now = perf_counter() if THREADS.get() == 1 else process_time()  # the latter adds threads up
-    return now - model.compile_seconds + reuse.seconds_saved()
+    return _now() - model.compile_seconds + reuse.seconds_saved()
+
+
+def _now() -> float:
+    return perf_counter() if THREADS.get() == 1 else process_time()  # the latter adds threads up

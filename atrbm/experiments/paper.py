@@ -147,7 +147,11 @@ class Paper:
         for experiment, choice in zip(study.experiments, choices, strict=True):
             name = experiment.data.name
             users[name], not_run[name] = experiment.describe(choice), experiment.not_run(rows)
-            notes.append(f"{name}: {' '.join(experiment.notes(rows))}")
+            own = experiment.notes(rows)
+            if not study.users and choice.startswith("random:") and choice != RANDOM_PANEL:
+                everyone = experiment.describe("all")
+                own.append(f"The users are as many as take minutes; '--users all' runs {everyone}.")
+            notes.append(f"{name}: {' '.join(own)}")
         scores = gather([part[part.panel == c] for part, c in zip(parts, choices, strict=True)])
         means = summarise(scores)
         stars_from = means.algorithm.map({label: model.stars for label, model in rows.items()})

@@ -121,6 +121,8 @@ class Model(Parametrised):
         check_dataset(data)
         if self.needs_tags:
             data.require_tags(type(self).__name__)
+        if reason := self.obstacle(data):
+            raise AtrbmError(f"{self!r} cannot run, because {reason}")
         self.data = data
         self.learn(data)
         return self

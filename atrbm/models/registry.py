@@ -64,9 +64,8 @@ class NotInstalled(Model):
         """Which library is missing."""
         return self._reason
 
-    def learn(self, data: Dataset) -> None:
-        """Refuse."""
-        raise AtrbmError(f"{self._name} cannot run, because {self._reason}")
+    def __repr__(self) -> str:
+        return self._name
 
 
 def missing_library(names: Iterable[str]) -> str | None:

@@ -20,7 +20,8 @@ MOST_BYTES = 2**28
 class Recent:
     """The latest fits. `saved` is the time that those which were used again had taken."""
 
-    def __init__(self) -> None:
+    def __init__(self, clock: Callable[[], float]):
+        self.clock = clock
         self.fits: OrderedDict[Hashable, tuple[RBM, float]] = OrderedDict()
         self.size, self.saved = 0, 0.0
 
@@ -36,9 +37,9 @@ class Recent:
         new = [place for place, key in enumerate(keys) if key not in self.fits]
         self.saved += sum(self.fits[key][1] for key in keys if key in self.fits)
         if new:
-            start = perf_counter()
+            start = self.clock()
             trained = train([Xs[place] for place in new], seeds[new])
-            seconds = (perf_counter() - start) / sum(len(Xs[place]) + 1 for place in new)
+            seconds = (self.clock() - start) / sum(len(Xs[place]) + 1 for place in new)
             for place, rbm in zip(new, trained, strict=True):
                 self.fits[keys[place]] = rbm, seconds * (len(Xs[place]) + 1)
                 self.size += rbm.weights.nbytes
@@ -58,9 +59,9 @@ RECENT: ContextVar[Recent | None] = ContextVar("recent", default=None)
 
 
 @contextmanager
-def reusing() -> Iterator[None]:
-    """In this block, `fit_many` does not train the same RBM twice."""
-    before = RECENT.set(Recent())
+def reusing(clock: Callable[[], float] = perf_counter) -> Iterator[None]:
+    """In this block, `fit_many` does not train the same RBM twice. `clock` times the fits."""
+    before = RECENT.set(Recent(clock))
     try:
         yield
     finally:

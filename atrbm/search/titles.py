@@ -84,7 +84,7 @@ class Titles:
     """The items' titles, most rated first. A *place* is a position in that order."""
 
     def __init__(self, data: Dataset):
-        counts = np.bincount(data.item_codes, minlength=len(data.items))
+        counts = data.item_counts
         rows = np.argsort(-counts, kind="stable")
         self.titles = pd.Series(labels(data, rows), data.items.index[rows], dtype="str")
         self.years = data.years[rows]

@@ -40,7 +40,7 @@ class Reach:
         self, data: Dataset, likes: sparse.csr_array, content: Mapping[str, sparse.csr_array]
     ):
         users = data.user_codes
-        self.counts = np.bincount(data.item_codes, minlength=len(data.items))
+        self.counts = data.item_counts
         self.damping = (np.bincount(users) + 20.0) ** (-SHARPNESS / 2)
         self.raters = Features(users=by_item(data, users, np.ones(len(users))))
 

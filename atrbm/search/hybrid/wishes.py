@@ -15,7 +15,7 @@ class Wishes:
     """Which tag a person is after, if any."""
 
     def __init__(self, data: Dataset):
-        counts = np.bincount(data.item_codes, minlength=len(data.items)) + 0.1
+        counts = data.item_counts + 0.1
         self.tags = data.tag_matrix
         self.tag_shares = (counts @ self.tags / counts.sum()).clip(1e-9)
 

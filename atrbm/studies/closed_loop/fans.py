@@ -39,7 +39,7 @@ class Fan(NamedTuple):
 
 def tags_of(data: Dataset) -> list[str]:
     """Eight of MovieLens's genres; on other data, eight tags from the rare to the fairly common."""
-    counts = np.bincount(data.item_codes, minlength=len(data.items))
+    counts = data.item_counts
     has_enough = (counts > 0) @ data.tag_matrix >= AMONG
     shares = counts @ data.tag_matrix / counts.sum()
     by_share = np.argsort(shares, kind="stable")
@@ -51,7 +51,7 @@ def tags_of(data: Dataset) -> list[str]:
 
 def drawn(data: Dataset, seed: int) -> Iterator[Fan]:
     """A few fans of each tag."""
-    counts = np.bincount(data.item_codes, minlength=len(data.items))
+    counts = data.item_counts
     rng, by_fame = np.random.default_rng(seed), np.lexsort([data.item_hashes, -counts])
     for tag in tags_of(data):
         best_known = data.items.index[by_fame[data.has_any([tag])[by_fame]][:AMONG]]

@@ -1,13 +1,14 @@
 """One task of the closed-loop experiment: recorded users answer a model's pages."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from atrbm.data import Dataset
+from atrbm.experiments import cost
 from atrbm.experiments.runner import Task
 from atrbm.keys import derive
 from atrbm.models.interface import Model, Query, Ranking, likes
@@ -82,7 +83,7 @@ class Person(NamedTuple):
 
 def famous_items(data: Dataset) -> frozenset[str]:
     """The items that are not in the long tail."""
-    counts = np.bincount(data.item_codes, minlength=len(data.items))
+    counts = data.item_counts
     head = np.lexsort([data.item_hashes, -counts])[: min(HEAD, len(data.items) // 5)]
     return frozenset(data.items.index[head])
 
@@ -133,6 +134,19 @@ class Rounds(Task):
                 for step, liked in enumerate(self._hits(arm, person, model), 1):
                     rows.append((number, person.user, step, liked / self.page))
         return pd.DataFrame(rows, columns=["arm", "user", "round", "liked"])
+
+    def on_gpu(self) -> bool:
+        """Whether the task's RBMs train on a GPU."""
+        return self.backend == "cupy"
+
+    def seconds(self) -> float:
+        """An estimate of the task's time."""
+        models = [arm.model for arm in self.arms if arm.model is not None]
+        counts = np.bincount(self.data.user_codes)[self.data.users.get_indexer(self.users)]
+        one_list = cost.of_cases(models, replace(self.protocol, kind="history"), self.data, counts)
+        one_page = 3e-3 + 2e-7 * len(self.data.items)
+        rounds = ROUNDS * (one_list.sum() + one_page * len(models) * len(self.users))
+        return rounds + 1e-5 * len(self.data.ratings) * len(set(map(id, models)))
 
     def _hits(self, arm: Arm, person: Person, model: Model | None) -> list[int]:
         if model is None:

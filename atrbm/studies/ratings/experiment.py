@@ -303,7 +303,7 @@ def rmse_shares(squares: np.ndarray, rival_squares: np.ndarray, users: np.ndarra
 def subset(data: Dataset, limit: int, seed: int) -> Dataset:
     """At most MAX_ITEMS items, the most rated, and of their ratings at most `limit`, taken user by
     user in random order."""
-    counts = np.bincount(data.item_codes, minlength=len(data.items))
+    counts = data.item_counts
     kept = np.isin(data.item_codes, np.argsort(-counts, kind="stable")[:MAX_ITEMS])
     if kept.all() and len(kept) <= limit:
         return data

@@ -74,6 +74,10 @@ class Fit(Task):
         """Whether the task trains on a GPU."""
         return self.backend == "cupy" and isinstance(self.row, RBMRow)
 
+    def seconds(self) -> float:
+        """An estimate of the task's time, from the mean of all rows."""
+        return 4e-5 * len(self.data.ratings)
+
     def run(self) -> pd.DataFrame:
         """Columns model, part and value. A fit that diverged has NaN for its test.
 
