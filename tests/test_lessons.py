@@ -98,7 +98,7 @@ import time
 from atrbm.experiments.progress import progress
 with progress("work", 2) as advance:
     time.sleep(1.1)
-    advance()
+    advance(1)
 """
     notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(source)])
     (output,) = NotebookClient(notebook).execute().cells[0].outputs

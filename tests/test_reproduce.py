@@ -13,8 +13,10 @@ from filelock import FileLock
 
 from atrbm import cli, files
 from atrbm.data import simulate
+from atrbm.errors import AtrbmError
 from atrbm.experiments.paper import TABLE2, TABLE3
 from atrbm.reproduce import notebooks
+from atrbm.reproduce.notebooks import Kernels
 
 ATRBM = [sys.executable, "-m", "atrbm"]
 QUICK = ["--set", "n_runs=1", "--jobs", "1"]
@@ -142,8 +144,6 @@ def test_a_killed_run_leaves_earlier_results_and_the_next_one_recovers(earlier):
 
 @pytest.mark.slow
 def test_a_notebook_inherits_neither_names_nor_patches_from_the_one_before(tmp_path):
-    from atrbm.reproduce.notebooks import Kernels
-
     cells = [
         "import os, atrbm; name = 1; print(os.getpid())",
         "assert 'name' not in dir(); import os, atrbm; atrbm.AtRBM.energy = 0; print(os.getpid())",
@@ -157,6 +157,10 @@ def test_a_notebook_inherits_neither_names_nor_patches_from_the_one_before(tmp_p
             nbformat.write(notebook, source)
             kernels.execute(source, {}, result, tmp_path, tmp_path)
             processes.append(nbformat.read(result, 4).cells[0].outputs[0].text)
+        notebook.cells[0].source = "import os; os._exit(1)"
+        nbformat.write(notebook, source)
+        with pytest.raises(AtrbmError, match="was killed"):
+            kernels.execute(source, {}, result, tmp_path, tmp_path)
     assert processes[0] == processes[1] != processes[2]
 
 

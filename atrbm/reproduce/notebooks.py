@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
+from queue import Empty
 from subprocess import DEVNULL
 from typing import Any, Self
 
@@ -131,7 +132,9 @@ class Kernels:
         from jupyter_client import KernelManager
 
         if self.manager is None:
-            self.manager = KernelManager(kernel_name=KERNEL)
+            # With a client that blocks, papermill would wait for ever on a kernel that has died.
+            client_class = "jupyter_client.asynchronous.AsyncKernelClient"
+            self.manager = KernelManager(kernel_name=KERNEL, client_class=client_class)
             self.manager.start_kernel()
         notebook = papermill.execute_notebook(
             path,
@@ -146,9 +149,13 @@ class Kernels:
         )
         client = self.manager.blocking_client()
         client.start_channels()
-        reply = client.execute(START_ANEW, silent=True, reply=True, timeout=600)
+        client.execute(START_ANEW, silent=True)
+        is_clean = None
+        while is_clean is None and self.manager.is_alive():
+            with suppress(Empty):
+                is_clean = client.get_shell_msg(timeout=0.2)["content"]["status"] == "ok"
         client.stop_channels()
-        if reply["content"]["status"] != "ok":
+        if not is_clean:
             self.manager.shutdown_kernel(now=True)
             self.manager = None
         return notebook
