@@ -4,11 +4,13 @@ from typing import Any
 
 import numpy as np
 
+from atrbm.rbm.fast.products import times
+
 
 def sample(probabilities: np.ndarray, size: int, rng: np.random.Generator) -> np.ndarray:
     """`size` individuals; each has tag j with chance `probabilities[..., j]`."""
-    has_tag = rng.random((size, probabilities.shape[-1])) < probabilities
-    return has_tag.astype(np.result_type(probabilities, np.float32))
+    dtype: Any = np.result_type(probabilities, np.float32)
+    return (rng.random((size, probabilities.shape[-1]), dtype) < probabilities).astype(dtype)
 
 
 def pearson(individuals: np.ndarray, items: Any) -> np.ndarray:
@@ -18,7 +20,7 @@ def pearson(individuals: np.ndarray, items: Any) -> np.ndarray:
     """
     individuals, n = np.asarray(individuals, float), individuals.shape[1]
     centred = n * individuals - individuals.sum(axis=1, keepdims=True)
-    correlations = np.ascontiguousarray(centred @ items.T)  # so far, n² × the covariance
+    correlations = times(items, centred.T.copy()).T.copy()  # so far, n² × the covariance
     correlations *= 1 / _spread(individuals)[:, None]
     correlations *= 1 / _spread(items)
     return correlations
@@ -26,7 +28,8 @@ def pearson(individuals: np.ndarray, items: Any) -> np.ndarray:
 
 def _spread(rows: Any) -> np.ndarray:
     """n × the standard deviation of each row of n tags; 1 for a constant row."""
-    variances = rows.shape[1] * (rows * rows).sum(axis=1) - rows.sum(axis=1) ** 2
+    ones = np.ones(rows.shape[1])
+    variances = rows.shape[1] * ((rows * rows) @ ones) - (rows @ ones) ** 2
     return np.sqrt(np.where(variances > 1e-9, variances, 1))
 
 

@@ -208,6 +208,14 @@ def below(_: Any, draws: Any, limits: Any) -> Any:
 
 
 @intrinsic
+def larger(_: Any, a: Any, b: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.select(builder.fcmp_ordered(">", *args), *args)
+
+    return a(a, b), emit
+
+
+@intrinsic
 def sigmoid(_: Any, x: Any) -> Any:
     """1 ÷ (1 + e^−x), with e^−x = 2^k e^r for a whole k and a Taylor series in the small r."""
     size = x.dtype.bitwidth

@@ -49,7 +49,8 @@ def train_fused(
         kernel = kernel[teams, (32, 4)]
     elif max(n, m) > NARROW_ON_CPU:
         kernel = _fused(gpu).train_wide
-        spare = (*padded(3, max(batch, 8), m + 1), np.zeros((out.shape[1], 2)))
+        lag, chosen = np.zeros((n + 1, 2)), np.zeros(8, np.intp)
+        spare = (*padded(3, max(batch, 10), m + 1), *padded(1, batch, batch), lag, chosen)
     kernel(
         out,
         n,

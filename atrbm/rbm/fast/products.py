@@ -6,7 +6,7 @@ from scipy.special import expit
 
 from atrbm.rbm.backend import Array, namespace
 
-MANY_WEIGHTS, MANY_NUMBERS = 40_000, 800
+MANY_WEIGHTS, MANY_NUMBERS = 20_000, 800
 
 
 def times(v: Array, W: Array) -> Array:
