@@ -56,9 +56,12 @@ def test_committed_tables_match_a_new_run(tmp_path):
         assert list(committed.algorithm) == list(new.algorithm)
         loose = committed.algorithm.isin(["BPRMF", "ConvMF", "ATRank"])
         for metric, share in TOLERANCE.items():
-            for rows, tolerance in ((loose, share), (~loose, 1e-5)):
-                expected = pytest.approx(list(committed[metric][rows]), tolerance, nan_ok=True)
-                assert list(new[metric][rows]) == expected, (name, metric)
+            # On another processor a float32 fit is as if from another seed. The mean of ten such
+            # has a standard error of 0.45 sd against ours.
+            allowed = (share * committed[metric]).clip(1.35 * committed[f"{metric}_sd"])
+            allowed = allowed.where(loose, 1e-5 * committed[metric])
+            assert new[metric].isna().equals(committed[metric].isna())
+            assert not ((new[metric] - committed[metric]).abs() > allowed).any(), (name, metric)
 
 
 @each(PAGES)

@@ -46,14 +46,15 @@ def test_fused_kernel_matches_the_definition(rows, n, **plan):
     shape=st.sampled_from([(201, 3), (7, 207), (223, 64), (224, 255)]),
     batch_size=st.sampled_from([1, 16, 17, 32, 1000]),
     momentum=st.sampled_from([0, 0.1, (0.5, 0.9)]),
+    learning_rate=st.sampled_from([0.01, 0.1]),  # the larger turns unused tags far off
     gaussian=st.booleans(),
     sample_hidden=st.booleans(),
 )
 def test_the_step_for_wide_rbms_matches_the_definition(rows, shape, **plan):
-    plan |= {"hidden": shape[1], "epochs": 6, "learning_rate": 0.01}
+    plan |= {"hidden": shape[1], "epochs": 6}
     Xs = [X * matrices([1], shape[0], seed=1)[0] * 1.25 for X in matrices(rows, shape[0])]
     expected = fit_many(Xs, engine="arrays", **plan)
-    np.testing.assert_allclose(flat(fit_many(Xs, **plan)), flat(expected), atol=1e-11)
+    np.testing.assert_allclose(flat(fit_many(Xs, **plan)), flat(expected), atol=1e-9)
 
 
 def test_momentum_and_a_short_last_batch_on_a_worked_example():

@@ -149,7 +149,7 @@ def test_a_notebook_inherits_neither_names_nor_patches_from_the_one_before(tmp_p
         "assert 'name' not in dir(); import os, atrbm; atrbm.AtRBM.energy = 0; print(os.getpid())",
         "import os, atrbm; assert atrbm.AtRBM.energy; print(os.getpid())",
     ]
-    processes, source, result = [], tmp_path / "in.ipynb", tmp_path / "out.ipynb"
+    processes, source, result = [], tmp_path / "01_in.ipynb", tmp_path / "out.ipynb"
     with Kernels(tmp_path / "store") as kernels:
         for cell in cells:
             notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(cell)])

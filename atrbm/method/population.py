@@ -18,7 +18,8 @@ def pearson(individuals: np.ndarray, items: Any) -> np.ndarray:
 
     It is computed from sums. Those of zeros and ones are exact, so ties are the same everywhere.
     """
-    individuals, n = np.asarray(individuals, float), individuals.shape[1]
+    individuals = np.asarray(individuals, float)
+    n = individuals.shape[1]
     centred = n * individuals - individuals.sum(axis=1, keepdims=True)
     correlations = times(items, centred.T.copy()).T.copy()  # so far, n² × the covariance
     correlations *= 1 / _spread(individuals)[:, None]
@@ -40,8 +41,7 @@ def screen(correlations: np.ndarray, column: np.ndarray) -> np.ndarray:
     """
     if len(column) <= len(correlations):
         return np.arange(len(column))
-    free, taken = correlations.take(column, axis=1), []
-    for row in free:
-        taken.append(row.argmax())
-        free[:, taken[-1]] = -np.inf
-    return np.sort(taken)
+    taken = np.zeros(len(column))
+    for row in correlations:
+        taken[(row.take(column) + taken).argmax()] = -np.inf
+    return np.flatnonzero(taken)

@@ -54,7 +54,7 @@ def copy_out(folder: Path) -> Iterator[str]:
 class Kernels:
     """Jupyter kernels of this very Python. When the block is left, none of their processes runs.
 
-    One kernel runs notebook after notebook, so that its imports and its workers are made once. Its
+    One kernel runs the paper's notebooks, so that its imports and its workers are made once. Its
     names are cleared in between, and it is replaced after a notebook that has changed the package.
     """
 
@@ -155,7 +155,7 @@ class Kernels:
             with suppress(Empty):
                 is_clean = client.get_shell_msg(timeout=0.2)["content"]["status"] == "ok"
         client.stop_channels()
-        if not is_clean:
+        if not is_clean or path.name[:2] > PAPER[-1]:  # the long ones leave much memory behind
             self.manager.shutdown_kernel(now=True)
             self.manager = None
         return notebook

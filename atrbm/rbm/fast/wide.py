@@ -246,7 +246,6 @@ def binary_step(
         for k in range(bounds[r, 0], bounds[r, 1]):
             add_row(speed, units[k], rate * values[k], H, r, m)
     draw_hidden(drawn, H, Ht, shape, keys[0], first)
-
     note_extremes(now, TILE, drawn, size, m)
 
     clear(H1, m)
