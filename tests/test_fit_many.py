@@ -100,7 +100,10 @@ def test_float32_is_float32_and_close():
 @pytest.mark.parametrize(
     ("tags", "options"),
     [(20, {}), (20, {"engine": "arrays"})]
-    + [(210, {"dtype": "float32", "gaussian": gaussian}) for gaussian in (False, True)],
+    + [
+        (210, {"dtype": "float32", "sample_hidden": False, "gaussian": gaussian})
+        for gaussian in (False, True)
+    ],
 )
 def test_threads_chunks_and_batch_mates_change_no_bit(monkeypatch, tags, options):
     fit_many = partial(atrbm.rbm.fit_many, epochs=6, **options)

@@ -43,11 +43,13 @@ def train_fused(
         return flat[skip : skip + math.prod(shape)].reshape(shape)
 
     out = padded(len(Xs), n + 1, m + 1)
+    # With both layers sampled, the wide step could skip no tag, and would be the slower one.
+    all_sampled = plan.sample_hidden and not plan.gaussian
     kernel = _fused(gpu).train_narrow
     spare: Any = 0
     if gpu:
         kernel = kernel[teams, (32, 4)]
-    elif max(n, m) > NARROW_ON_CPU:
+    elif max(n, m) > NARROW_ON_CPU and not all_sampled:
         kernel = _fused(gpu).train_wide
         lag, chosen = np.zeros((n + 1, 2)), np.zeros(8, np.intp)
         spare = (*padded(3, max(batch, 10), m + 1), *padded(1, batch, batch), lag, chosen)
