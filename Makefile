@@ -1,9 +1,32 @@
-PYTHON  ?= python3
 BACKEND ?= numpy
-BIN     := .venv/bin
-RUN     := $(if $(filter cupy,$(BACKEND)),.venv/with-gpu,.venv/with-base)
+CUDA    := 12
+VENV    := .venv
+BIN     := $(VENV)/bin
 
-.PHONY: paper all install test quick lint bench notebooks
+# The Python of .python-version, or else python3. That one is looked up outside this folder,
+# because pyenv's python3 would obey .python-version here, and fail.
+WANTED  := $(shell cat .python-version)
+WHERE   := -c 'import sys; print(sys.executable)' 2>/dev/null
+ifndef PYTHON
+PYTHON  := "$(shell python$(WANTED) $(WHERE) || (cd .. && python3 $(WHERE)) || echo python3)"
+endif
+IS_NEW  := import sys; print(sys.version_info >= tuple(map(int, "$(WANTED)".split("."))))
+ifneq ($(shell $(PYTHON) -c '$(IS_NEW)' 2>/dev/null),True)
+$(error atrbm needs Python $(WANTED) or later, and $(PYTHON) is not. Install it, or name it with PYTHON=)
+endif
+
+# The environment is rebuilt if another Python made it, or if it holds CuPy for the other CUDA.
+ifneq ($(shell $(PYTHON) -VV),$(shell $(BIN)/python -VV 2>/dev/null))
+STALE   := rebuild
+endif
+RUN     := $(VENV)/with-base
+ifeq ($(BACKEND),cupy)
+RUN     := $(VENV)/with-gpu$(filter-out 12,$(CUDA))
+STALE   += $(if $(filter-out $(RUN),$(wildcard $(VENV)/with-gpu*)),rebuild)
+endif
+
+.PHONY: paper all install test quick lint bench notebooks rebuild
+.DELETE_ON_ERROR:
 
 paper: $(RUN)  # Tables II-III and Figs. 1-4
 	$(BIN)/atrbm reproduce --out figures --backend $(BACKEND) $(ARGS)
@@ -14,20 +37,20 @@ all: $(RUN)  # the paper, the verdicts and notebooks 08-10
 install: $(RUN)
 
 # The notebooks fill every core, and leave the results that test_committed.py checks.
-test: $(RUN) .venv/with-test
+test: $(RUN) $(VENV)/with-test
 	$(BIN)/pytest --nbval --numprocesses 2 --dist loadfile tests --ignore tests/test_committed.py
 	$(BIN)/pytest --nbval notebooks tests/test_committed.py
 
-quick: $(RUN) .venv/with-test  # the tests that take about a minute together
+quick: $(RUN) $(VENV)/with-test  # the tests that take about a minute together
 	$(BIN)/pytest -m "not slow" tests
 
-lint: .venv/with-lint
+lint: $(VENV)/with-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: $(RUN) .venv/with-test
+bench: $(RUN) $(VENV)/with-test
 	$(BIN)/python benchmarks/fit_many.py
 	$(BIN)/python benchmarks/fit_many_gpu.py
 	$(BIN)/python benchmarks/experiments.py
@@ -44,9 +67,9 @@ bench: $(RUN) .venv/with-test
 notebooks: all  # after a change of results: refresh every committed copy of them
 	$(BIN)/python tools/refresh.py
 
-$(BIN)/python:
-	$(PYTHON) -m venv .venv
+$(VENV)/pyvenv.cfg: $(STALE)
+	$(PYTHON) -m venv --clear $(VENV)
 
-.venv/with-%: pyproject.toml constraints.txt | $(BIN)/python
+$(VENV)/with-%: pyproject.toml constraints.txt $(VENV)/pyvenv.cfg
 	$(BIN)/python -m pip install --quiet -c constraints.txt -e ".$(if $(filter-out base,$*),[$*])"
 	touch $@

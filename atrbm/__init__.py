@@ -7,7 +7,7 @@ from typing import Any
 
 from atrbm import provenance
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Each name is imported on first use, so that `import atrbm` and `atrbm --help` are instant.
 _HOMES = {

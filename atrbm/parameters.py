@@ -2,10 +2,23 @@
 
 import inspect
 import math
+import sys
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from copy import copy
 from types import UnionType
-from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self, Union, get_args, get_origin
+from typing import (
+    Annotated,
+    Any,
+    ClassVar,
+    Literal,
+    NamedTuple,
+    Self,
+    TypeAliasType,
+    Union,
+    get_args,
+    get_origin,
+)
 
 import numpy as np
 
@@ -42,7 +55,7 @@ class Parametrised:
     _passed_on: Mapping[str, Any] = {}
 
     def __init_subclass__(cls) -> None:
-        for name in inspect.get_annotations(cls):
+        for name in _own_annotations(cls):
             if name in vars(cls) and inspect.isfunction(getattr(super(cls, cls), name, None)):
                 raise AtrbmError(
                     f"{cls.__name__}.{name} would hide the method {name}; give the parameter "
@@ -89,7 +102,7 @@ def declared(cls: type) -> dict[str, Any]:
     """The annotation of each parameter: of each public, annotated attribute that has a default."""
     annotations, constants = {}, set()
     for base in reversed(cls.__mro__):
-        for name, annotation in inspect.get_annotations(base).items():
+        for name, annotation in _own_annotations(base).items():
             if "ClassVar" in str(annotation):
                 constants.add(name)
             elif name in vars(base) and not name.startswith("_"):
@@ -97,10 +110,30 @@ def declared(cls: type) -> dict[str, Any]:
     return {name: kind for name, kind in annotations.items() if name not in constants}
 
 
+def _own_annotations(cls: type) -> dict[str, Any]:
+    """Those in the body of `cls`, evaluated. A name that is not defined stays a reference."""
+    if sys.version_info < (3, 14):  # a GPU image, where `rbm` runs alone
+        return inspect.get_annotations(cls)
+    from typing import evaluate_forward_ref
+
+    from annotationlib import Format, ForwardRef, get_annotations
+
+    annotations = get_annotations(cls, format=Format.FORWARDREF)
+    for name, annotation in annotations.items():
+        if isinstance(annotation, str):  # in quotes, or after `from __future__ import annotations`
+            with suppress(SyntaxError):  # then it is a remark, and names no type
+                reference = ForwardRef(annotation, is_class=True)
+                annotations[name] = evaluate_forward_ref(
+                    reference, owner=cls, format=Format.FORWARDREF
+                )
+    return annotations
+
+
 def given(thing: Parametrised) -> dict[str, Any]:
     """The parameters that were set on `thing`, those of a subclass's own `__init__` included."""
-    signature = inspect.signature(type(thing).__init__).parameters
-    arguments = {name for name, one in signature.items() if one.kind is not one.VAR_KEYWORD}
+    # inspect.signature would evaluate the annotations, whose names need not exist.
+    code = inspect.unwrap(type(thing).__init__).__code__
+    arguments = set(code.co_varnames[: code.co_argcount + code.co_kwonlyargcount])
     names = set(declared(type(thing))) | (arguments - {"settings", "seed", "backend"})
     own = {name: plain_value(value) for name, value in vars(thing).items() if name in names}
     return own | dict(thing._passed_on)
@@ -139,6 +172,8 @@ def checked(name: str, value: Any, annotation: Any) -> Any:
 
 def _fits(value: Any, annotation: Any) -> bool:
     """Numbers, flags, text, choices and tuples of those are checked. Anything else passes."""
+    if isinstance(annotation, TypeAliasType):
+        return _fits(value, annotation.__value__)
     origin, parts = get_origin(annotation), get_args(annotation)
     if origin is Annotated:
         bounds = [part for part in parts if isinstance(part, Bound)]
@@ -160,6 +195,8 @@ def _fits(value: Any, annotation: Any) -> bool:
 
 
 def _words(annotation: Any) -> str:
+    if isinstance(annotation, TypeAliasType):
+        return _words(annotation.__value__)
     origin, parts = get_origin(annotation), get_args(annotation)
     if origin is Annotated:
         bounds = [part.words for part in parts if isinstance(part, Bound)]

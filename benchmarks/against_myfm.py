@@ -63,7 +63,7 @@ def factorisation_machine(
         blocks.append(sparse.hstack([sparse.eye(side.shape[0]), scaled], format="csr"))
 
     def relations(rows: slice) -> list:
-        return list(map(myfm.RelationBlock, (users[rows], items[rows]), blocks))
+        return list(map(myfm.RelationBlock, (users[rows], items[rows]), blocks, strict=True))
 
     options = {
         "X_rel": relations(slice(n)),

@@ -9,6 +9,7 @@ for pin in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):  # the peer gets its faste
     os.environ.pop(pin, None)
 
 from functools import partial
+from itertools import batched
 
 import joblib
 import numpy as np
@@ -29,7 +30,7 @@ def peer(Xs: list[np.ndarray]) -> list[RBM]:
     if len(Xs) == 1:  # then BLAS may use every core
         return fit(Xs)
     size = -(-len(Xs) // (4 * CORES))
-    parts = (joblib.delayed(fit)(Xs[i : i + size]) for i in range(0, len(Xs), size))
+    parts = (joblib.delayed(fit)(part) for part in batched(Xs, size, strict=False))
     return [rbm for part in joblib.Parallel(CORES)(parts) for rbm in part]
 
 

@@ -6,11 +6,18 @@ from functools import partial
 from importlib.util import find_spec
 
 import numpy as np
-from workloads import best_time, narrow, pseudo_likelihood, wide
+from workloads import best_time, pseudo_likelihood, wide
 
 import atrbm
 from atrbm.rbm import RBM, backend, fit_many
-from atrbm.rbm.many import check_backend
+from atrbm.rbm.gpu_checks import check_backend
+
+
+def narrow(models: int) -> list[np.ndarray]:
+    """Generated users of the sizes of MovieLens's, because a GPU image's Python cannot load it."""
+    rng = np.random.default_rng(0)
+    sizes = rng.lognormal(np.log(40), 1.2, models).clip(1, 1227).astype(int)
+    return [(rng.random((size, 20)) < 0.135).astype("f4") for size in sizes]
 
 
 def torch_trainer(Xs: list[np.ndarray], device: str) -> Callable[[], list]:
@@ -80,5 +87,5 @@ if __name__ == "__main__":
     if not find_spec("torch"):
         print("GPU: not run; the peer needs PyTorch")
         sys.exit()
-    compare("narrow", narrow() * 10)
+    compare("narrow", narrow(6090))
     compare("wide", wide(240))

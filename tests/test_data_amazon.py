@@ -122,7 +122,7 @@ def test_nothing_is_executed(tmp_path):
     assert not witness.exists()
 
 
-@pytest.mark.filterwarnings("ignore:invalid (octal )?escape")
+@pytest.mark.filterwarnings("ignore:.*invalid (octal )?escape")
 def test_quick_parser_agrees_with_literal_eval():
     rng = random.Random(0)
     bits = [*"'\"\\{}[]\n\té€😀x", ", ", "'title': 'x'", "', '", "B000000001"]

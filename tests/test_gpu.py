@@ -1,4 +1,4 @@
-"""The GPU path: on a stand-in for CuPy, in the CUDA simulator and compiler, and on a real card."""
+"""The GPU path without a card: on stand-ins for CuPy and the compiler, and in the real compiler."""
 
 import os
 import subprocess
@@ -9,14 +9,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-import atrbm
-from atrbm.experiments.experiment import Experiment
-from atrbm.rbm import backend, fit_many
+from atrbm.rbm import backend, counter, gpu_checks, training
 
 TESTS = Path(__file__).parent
+NO_COMPILER = "import sys; sys.modules['numba_cuda_mlir'] = None\n"
 
 
 def run(code, **variables):
+    """The exit status, and all that was printed."""
     done = subprocess.run(
         [sys.executable, "-c", code], env=os.environ | variables, capture_output=True, text=True
     )
@@ -25,11 +25,8 @@ def run(code, **variables):
 
 @pytest.fixture
 def on_stand_in(tmp_path):
-    """Runs code where CuPy is the stand-in, and numba-cuda is not installed."""
-
     def run_there(code, fault=""):
         path = os.pathsep.join([str(TESTS / "stand_in"), str(TESTS.parent)])
-        code = f"import sys; sys.modules['numba_cuda'] = None\n{code}"
         return run(code, PYTHONPATH=path, STAND_IN_LOG=str(tmp_path / "log"), STAND_IN_FAULT=fault)
 
     return run_there
@@ -63,95 +60,171 @@ assert on_gpu.scores("search", rows, "all").nDCG.equals(on_cpu.scores("search", 
 
 @pytest.mark.slow
 def test_cupy_alone_gives_the_cpus_numbers_and_one_process_feeds_it(on_stand_in, tmp_path):
-    assert on_stand_in(WITH_CUPY_ALONE)[0] == 0
+    status, said = on_stand_in(NO_COMPILER + WITH_CUPY_ALONE)
+    assert status == 0, said
+    assert said.count("numba-cuda-mlir is not installed") == 1
     assert len((tmp_path / "log").read_text().split()) == 1
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize(
-    ("fault", "cause"), [("no cuBLAS", "libcublas"), ("wrong numbers", "differ from the CPU's")]
-)
-def test_a_broken_installation_gives_one_line(on_stand_in, fault, cause):
-    command = "sys.argv = 'atrbm compare simulated AtRBM RBM --backend cupy'.split()"
-    status, said = on_stand_in(f"{command}\nfrom atrbm.cli import main\nsys.exit(main())", fault)
-    assert status and cause in said and len(said.strip().splitlines()) == 1
+COLLABORATIVE = """
+import cupy, numpy as np, atrbm
+from atrbm.collaborative.options import VARIANTS
+from atrbm.data import simulate
 
+data = simulate(users=30, items=200, mean_ratings=60)
+train, test = data.ratings.iloc[::2], data.ratings.iloc[1::2]
+for variant in VARIANTS:
+    cpu, gpu = (
+        atrbm.CollaborativeRBM(variant, epochs=3, hidden=8, backend=name).fit(train, test)
+        for name in ("numpy", "cupy")
+    )
+    assert isinstance(gpu.machine.weights, cupy.ndarray)
+    for method in ("mean-field", "exact"):
+        np.testing.assert_allclose(gpu.predict(test, method), cpu.predict(test, method), atol=1e-4)
 
-IN_THE_SIMULATOR = """
-import numpy as np
-from atrbm.rbm import Training, cd_gradient, training
-from atrbm.rbm.fast.launch import train_fused
-
-for n, gaussian in [(5, True), (47, False)]:  # a dense and a sparse reconstruction
-    plan, seeds = Training(hidden=3, epochs=1, batch_size=5, gaussian=gaussian), np.array([4, 5])
-    Xs = [(np.random.default_rng(rows).random((rows, n)) < 0.3) * 1.0 for rows in (7, 1)]
-    fused = train_fused(Xs, seeds, plan, "float64", np, gpu=True)
-    for found, expected in zip(fused, training.fit(Xs, seeds, plan, cd_gradient)):
-        np.testing.assert_allclose(found.ravel(), expected.ravel(), atol=1e-12)
+crowd = atrbm.make_model("CrowdRBM", backend="cupy")
+assert crowd.fit(data).crowd.backend == "cupy"
+for protocol, rows in [("ranking", ["CollaborativeRBM", "CrowdRBM"]), ("search", ["CrowdRBM"])]:
+    cpu, gpu = (
+        atrbm.compare(data, rows, protocol, users="heaviest:3", n_runs=1, jobs=1, backend=name)
+        for name in ("numpy", "cupy")
+    )
+    assert gpu.scores.nDCG.equals(cpu.scores.nDCG)
+    np.testing.assert_allclose(gpu.scores.RMSE, cpu.scores.RMSE, atol=1e-4)
 """
 
 
 @pytest.mark.slow
-def test_the_kernel_matches_the_definition_in_the_simulator():
-    assert run(IN_THE_SIMULATOR, NUMBA_ENABLE_CUDASIM="1") == (0, "")
+def test_the_collaborative_rbms_and_crowd_rbm_give_the_cpus_numbers(on_stand_in):
+    status, said = on_stand_in(NO_COMPILER + COLLABORATIVE)
+    assert status == 0, said
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("fault", "cause"),
+    [
+        ("no cuBLAS", "libcublas"),
+        ("wrong in float64", "in float64 differ from the CPU's"),
+        ("wrong in float32", "in float32 differ from the CPU's"),
+    ],
+)
+def test_a_broken_cupy_is_refused_in_one_line(on_stand_in, fault, cause):
+    command = "import sys; sys.argv = 'atrbm compare simulated AtRBM RBM --backend cupy'.split()"
+    status, said = on_stand_in(f"{command}\nfrom atrbm.cli import main\nsys.exit(main())", fault)
+    assert status and cause in said and len(said.strip().splitlines()) == 1
+
+
+WITHOUT_THE_KERNEL = """
+import numpy as np
+from atrbm.rbm import fit_many, gpu_checks
+
+gpu_checks.KERNEL_SECONDS = {seconds}
+for dtype in ("float64", "float32"):
+    cpu, gpu = (
+        fit_many([np.eye(9, 5)], gaussian=True, sample_hidden=False, dtype=dtype, **how)[0]
+        for how in ({{"engine": "arrays"}}, {{"backend": "cupy"}})
+    )
+    np.testing.assert_allclose(gpu.weights, cpu.weights, atol=1e-6)
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("fault", "cause"),
+    [
+        ("no nvvm", "(libnvvm.so: cannot open shared object file)"),
+        ("crash", "it crashed"),
+        ("hang", "it did not finish"),
+        ("no barriers", "in float64 differ from the CPU's"),
+        ("kernel wrong in float32", "in float32 differ from the CPU's"),
+    ],
+)
+def test_a_broken_kernel_gives_way_to_the_array_code(on_stand_in, fault, cause):
+    code = WITHOUT_THE_KERNEL.format(seconds=1 if fault == "hang" else 300)
+    status, said = on_stand_in(code, fault)
+    assert status == 0, said
+    assert cause in said and "array code" in said and len(said.splitlines()) == 1
+
+
+@pytest.mark.parametrize("error", [-1e-5, 1e-5])
+def test_no_draw_of_the_start_up_check_is_so_close_that_rounding_decides_it(monkeypatch, error):
+    def with_an_error(Xs, seeds, plan):
+        draw = counter.Sampler._draw
+        with monkeypatch.context() as patch:
+            patch.setattr(counter.Sampler, "_draw", lambda self, use, p: draw(self, use, p + error))
+            return training.fit(Xs, seeds, plan, training.cd_gradient)
+
+    monkeypatch.setattr(backend, "get", lambda name: np)
+    gpu_checks._compare_with_cpu(with_an_error)
+    error = 0.1
+    with pytest.raises(ValueError, match="differ"):
+        gpu_checks._compare_with_cpu(with_an_error)
+
+
+THREAD_BY_THREAD = """
+import numpy as np
+from atrbm.rbm import fit_many, training
+from atrbm.rbm.fast import launch
+from atrbm.rbm.gpu_checks import check_backend
+
+check_backend("cupy")
+launch.MOST_BLOCKS = 2  # so that a block trains one RBM after another
+rng = np.random.default_rng(0)
+cases = [(5, 3, True, True), (20, 40, False, False), (47, 3, False, True)]
+for tags, hidden, gaussian, sampled in cases:
+    Xs = [(rng.random((rows, tags)) < 0.3) * 1.0 for rows in (40, 0, 1)]
+    plan = {"hidden": hidden, "epochs": 2, "gaussian": gaussian, "sample_hidden": sampled}
+    expected = fit_many(Xs, engine="arrays", **plan)
+    definition, training.fit = training.fit, None  # the kernel must do the work
+    found = fit_many(Xs, backend="cupy", **plan)
+    training.fit = definition
+    for theirs, ours in zip(found, expected, strict=True):
+        for part, same in zip(theirs, ours, strict=True):
+            np.testing.assert_allclose(part, same, rtol=0, atol=1e-12)
+"""
+
+
+@pytest.mark.slow
+def test_the_kernels_threads_compute_what_the_definition_does(on_stand_in):
+    assert on_stand_in(THREAD_BY_THREAD) == (0, "")
+
+
+THE_RECORD = """
+import atrbm
+options = {"users": "heaviest:2", "n_runs": 1, "jobs": 1, "backend": "cupy"}
+versions = atrbm.compare("simulated", ["Random", "Popularity"], **options).record["versions"]
+print(versions["cupy"], versions.get("numba-cuda-mlir"), sep="; ")
+"""
+
+
+@pytest.mark.slow
+def test_the_record_has_cupys_version_and_the_compilers_if_the_kernel_is_used(on_stand_in):
+    assert on_stand_in(THE_RECORD) == (0, "stand-in; stand-in compiler\n")
+    assert on_stand_in(THE_RECORD, "no nvvm")[1].startswith("stand-in; None\n")
 
 
 BY_THE_COMPILER = """
-from types import SimpleNamespace
-import numba, numpy as np
-from cuda.bindings import nvjitlink
-from numba import cuda
-import numba.cuda.dispatcher as dispatcher
+import numpy as np
+from numba_cuda_mlir import cuda
+from numba_cuda_mlir.numba_cuda.typing.typeof import typeof
 from atrbm.rbm import Training
 from atrbm.rbm.fast import fused as on_cpu, launch
 
-dispatcher.get_current_device = lambda: SimpleNamespace(compute_capability=(9, 0))
 fused, calls = launch._fused(True), []
 kernel = fused.train_narrow.py_func
 assert kernel.__qualname__ != on_cpu.train_narrow.py_func.__qualname__  # the cache file's name
 fused.train_narrow = {(1, (32, 4)): lambda *arguments: calls.append(arguments)}
 for dtype in ("float32", "float64"):
     launch.train_fused([np.ones((3, 5))], np.array([1]), Training(), dtype, np, gpu=True)
-    ptx = cuda.compile_ptx(kernel, tuple(map(numba.typeof, calls[-1])), cc=(9, 0))[0].encode()
-    assert b"ld.shared" in ptx
-    linker = nvjitlink.create(1, ["-arch=sm_90"])
-    nvjitlink.add_data(linker, nvjitlink.InputType.PTX, ptx, len(ptx), "kernel")
-    nvjitlink.complete(linker)
-    assert nvjitlink.get_linked_cubin_size(linker) > 0
+    linked = cuda.compile_cubin(kernel, tuple(map(typeof, calls[-1])), chip="sm_90")
+    assert linked.startswith(b"\\x7fELF") and b".nv.shared." in linked
 """
 
 
 @pytest.mark.slow
-@pytest.mark.skipif(not find_spec("numba_cuda"), reason="no CUDA compiler: make .venv/with-cuda")
+@pytest.mark.skipif(
+    not find_spec("numba_cuda_mlir"), reason="no CUDA compiler: make .venv/with-cuda"
+)
 def test_the_kernel_compiles_and_links_for_a_real_card():
     assert run(BY_THE_COMPILER) == (0, "")
-
-
-@pytest.fixture
-def cupy():
-    try:
-        return backend.get("cupy")
-    except atrbm.AtrbmError:
-        pytest.skip("no working GPU")
-
-
-@pytest.mark.parametrize("n", [20, 47, 150])
-@pytest.mark.parametrize("gaussian", [False, True])
-def test_gpu_matches_cpu(cupy, n, gaussian):
-    rng = np.random.default_rng(0)
-    Xs = [(rng.random((rows, n)) < 0.2) * 1.0 for rows in (0, 1, 40, 300)]
-    expected = fit_many(Xs, gaussian=gaussian)
-    for inputs in (Xs, list(map(cupy.asarray, Xs))):
-        for engine in ("fused", "arrays"):
-            found = fit_many(inputs, gaussian=gaussian, backend="cupy", engine=engine)
-            for theirs, ours in zip(found, expected, strict=True):
-                for part, same in zip(theirs, ours, strict=True):
-                    np.testing.assert_allclose(backend.to_host(part), same, atol=1e-9)
-
-
-def test_gpu_gives_the_same_lists(cupy):
-    def scores(name):
-        experiment = Experiment(atrbm.load("simulated"), n_runs=2, backend=name)
-        return experiment.scores("search", ["RBMEDA", "AtRBMIEDA"], "random:5").nDCG
-
-    assert scores("cupy").equals(scores("numpy"))

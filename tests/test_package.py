@@ -43,7 +43,7 @@ def test_a_public_name_and_its_methods_describe_each_parameter(name):
         thing = getattr(thing, part)
     things = [thing]
     if inspect.isclass(thing):
-        methods = inspect.getmembers(thing, inspect.isroutine)
+        methods = inspect.getmembers(thing, lambda one: inspect.isroutine(one) and callable(one))
         things += [
             f
             for name, f in methods

@@ -19,7 +19,7 @@ from atrbm.rbm.backend import Array, namespace
 from atrbm.rbm.kernels import softmax
 
 Sparse = Any  # a SciPy or a CuPy COO matrix
-Gradient = dict[str, tuple[Array, Array]]  # parameter → its rows that change, their slopes
+type Gradient = dict[str, tuple[Array, Array]]  # parameter → its rows that change, their slopes
 CPU_BLOCK, GPU_BLOCK = 2**16, 2**26  # numbers gathered at a time: a CPU's fit its cache
 
 
@@ -44,7 +44,7 @@ class Cells(NamedTuple):
     case_bias: Array  # levels × cases
     unit_bias: Array  # levels × units
 
-    def part(self, block: slice) -> "Cells":
+    def part(self, block: slice) -> Cells:
         return Cells(self.case[block], self.unit[block], self.centre[block], *self[3:])
 
 
@@ -195,9 +195,7 @@ def unit_weights(machine: Machine) -> Array:
 
 def coo(data: Array, rows: Array, columns: Array, shape: tuple[int, int]) -> Sparse:
     """A sparse matrix on the backend of `data`."""
-    module = _sparse_module(data)
-    build = sparse.coo_array if module is sparse else module.coo_matrix
-    return build((data, (rows, columns)), shape=shape)
+    return _sparse_module(data).coo_array((data, (rows, columns)), shape=shape)
 
 
 def blocks(rows: Array, width: int) -> list[slice]:

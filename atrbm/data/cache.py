@@ -29,7 +29,7 @@ def cached(files: Sequence[File], read: Callable[[], Dataset], options: object =
     key = _sha256(repr(([(f.name, f.sha256) for f in files], options, _reader_code())))
     try:
         data = _restore(folder, key)
-    except (OSError, ValueError):
+    except OSError, ValueError:
         data = None
     if data is None:
         data = read()

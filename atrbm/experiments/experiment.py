@@ -26,7 +26,7 @@ from atrbm.models.registry import labelled
 from atrbm.models.splits import Protocol
 from atrbm.models.tuning import Tuned
 from atrbm.parameters import Count, CountOrZero, checked
-from atrbm.rbm.many import check_backend
+from atrbm.rbm.gpu_checks import check_backend
 from atrbm.settings import FLOAT32_ABOVE, Settings, as_settings
 
 FEWEST_RATINGS, ENOUGH_USERS = 10, 10
@@ -39,7 +39,7 @@ SLOW_ROWS = {  # of the paper, by protocol
     "search": ["RBMIGA", "RBMEDA", "RBMIEDA", "AtRBMIEDA"],
     "history": ["AtRBM"],
 }
-Rows = Mapping[str, Model]  # a table's labels and models
+type Rows = Mapping[str, Model]  # a table's labels and models
 
 
 def parse_users(users: str) -> tuple[str, int | None]:

@@ -23,9 +23,10 @@ def record_of(
     """The record of these experiments, which differ only in their data."""
     first = experiments[0]
     files = [file for model in rows.values() if (file := model_file(model))]
+    libraries = versions(on_gpu=first.backend == "cupy")
     return {
         "date": date.today().isoformat(),
-        "versions": {"atrbm": atrbm.__version__, "python": platform.python_version(), **versions()},
+        "versions": {"atrbm": atrbm.__version__, "python": platform.python_version(), **libraries},
         "code_sha256": provenance.code_digest(),
         "code_changes": provenance.changes(),
         "hardware": _hardware(first.backend),

@@ -6,7 +6,7 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
-from importlib import metadata
+from importlib import import_module, metadata
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,6 +16,8 @@ import pandas as pd
 from atrbm.data import Dataset
 from atrbm.files import replacing
 from atrbm.models.own_files import ModelFile, file_of, unchanged
+from atrbm.rbm import backend as backends
+from atrbm.rbm.gpu_checks import kernel_works
 
 LIBRARIES = ("numpy", "scipy", "pandas", "numba", "implicit", "scikit-surprise")
 PIECE = re.compile(r"atrbm-[0-9a-f]{32}\.parquet")
@@ -72,24 +74,28 @@ class _Unnamed(Exception):
     """Part of a task exists only in this process."""
 
 
-def name_of(task: object, code: str) -> Name | None:
+def name_of(task: Any, code: str) -> Name | None:
     """None if the task holds anything but plain values, data, and classes from files on disk."""
     files: list[ModelFile] = []
     try:
-        text = repr((code, versions(), _plain(task, files)))
-    except (_Unnamed, RecursionError):
+        text = repr((code, versions(task.on_gpu()), _plain(task, files)))
+    except _Unnamed, RecursionError:
         return None
     name = Name(hashlib.sha256(text.encode()).hexdigest(), code, files)
     return name if name.is_current() else None
 
 
 @cache
-def versions() -> dict[str, str]:
+def versions(on_gpu: bool) -> dict[str, str]:
     """Of the installed libraries that results depend on."""
     found = {}
     for name in LIBRARIES:
         with suppress(metadata.PackageNotFoundError):
             found[name] = metadata.version(name)
+    if on_gpu:
+        found["cupy"] = backends.get("cupy").__version__
+        if kernel_works():
+            found["numba-cuda-mlir"] = import_module("numba_cuda_mlir").__version__
     return found
 
 

@@ -19,7 +19,7 @@ from atrbm.experiments.store import Store
 from atrbm.models.registry import labelled
 from atrbm.models.text import listed, pairs
 from atrbm.parameters import Count, CountOrZero, checked, given
-from atrbm.rbm.many import check_backend
+from atrbm.rbm.gpu_checks import check_backend
 from atrbm.settings import Settings, as_settings
 
 DEFAULT_DATA = ("ml-latest-small", "cds-20core")

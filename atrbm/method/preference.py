@@ -208,7 +208,7 @@ def _matrix(X: Array, tags: int | None = None, dtype: Any = float) -> np.ndarray
         )
     try:
         X = np.asarray(dense(X), dtype)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise AtrbmError(f"expected numbers, items × tags; got this {type(X).__name__}") from None
     if X.ndim != 2 or X.shape[1] != (tags or X.shape[1]) or not np.isfinite(X).all():
         raise AtrbmError(f"expected finite numbers, items × {tags or 'tags'}; got shape {X.shape}")

@@ -32,7 +32,7 @@ SYSTEM = {provenance.PACKAGE, *map(Path, [sysconfig.get_path("stdlib"), "/proc",
 class ModelFile:
     """One execution of a file, as it is on disk now."""
 
-    running: ClassVar[list["ModelFile"]] = []  # the innermost is last
+    running: ClassVar[list[ModelFile]] = []  # the innermost is last
 
     def __init__(self, path: str):
         self.name, self.path = path, Path(path).expanduser().resolve()
@@ -61,7 +61,7 @@ class ModelFile:
         found: Any = vars(self.module).get(name)
         if not (isinstance(found, type) and issubclass(found, Model)):
             raise AtrbmError(f"{self.name} defines no subclass of atrbm.Model called {name!r}")
-        methods = {key: self._within(found, key) for key in ("__init__", "fit", "rank")}
+        methods = {key: self._within(found, key) for key in ("__init__", "updated", "fit", "rank")}
         from_file: Any = type(name, (found,), {"__module__": __name__, "_file": self, **methods})
         self.as_loaded = provenance.Snapshot([from_file, found, *self.modules.values()], MODULE)
         self.patches_as_loaded = list(self.patches)

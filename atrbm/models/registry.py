@@ -1,5 +1,6 @@
 """From whatever names a model to the model and its label. A new one is one line in `MODELS`."""
 
+import sys
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from importlib import import_module
@@ -74,6 +75,8 @@ def missing_library(names: Iterable[str]) -> str | None:
         try:
             import_module(name)
         except ImportError:
+            if sys.version_info >= (3, 15):
+                return f"{name} has no wheel for this Python; Python 3.14 runs it"
             return f"the library {name} is not installed"
     return None
 

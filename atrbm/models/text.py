@@ -90,7 +90,7 @@ def _value(text: str) -> Any:
         return [_value(part) for part in listed(text[1:-1])]
     try:
         return ast.literal_eval(text)
-    except (ValueError, SyntaxError, TypeError):
+    except ValueError, SyntaxError, TypeError:
         if re.search(r"[][(){}'\"]", text):
             raise AtrbmError(f"cannot read the value {text!r}; write a number or a word") from None
         return {"true": True, "false": False}.get(text, text)

@@ -30,11 +30,15 @@ def get(backend: str) -> ModuleType:
 
 def refusal(what: str, error: Exception) -> AtrbmError:
     """One line on a GPU that cannot be used."""
-    cause = str(error).strip().partition("\n")[0] or type(error).__name__
     return AtrbmError(
-        f"backend 'cupy' {what} ({cause}); choose numpy, "
+        f"backend 'cupy' {what} ({cause(error)}); choose numpy, "
         "or cupy after `make install BACKEND=cupy` on a machine with CUDA"
     )
+
+
+def cause(error: Exception) -> str:
+    """The first line of an error."""
+    return str(error).strip().partition("\n")[0] or type(error).__name__
 
 
 def namespace(array: Array) -> ModuleType:

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
-from functools import cache, partial
-from importlib.util import find_spec
+from functools import partial
 from itertools import pairwise
 from types import ModuleType
 from typing import Any, Literal
@@ -19,6 +18,7 @@ from atrbm.rbm import training as arrays
 from atrbm.rbm.backend import Array
 from atrbm.rbm.fast import NARROW_ON_GPU
 from atrbm.rbm.fast.launch import train_fused
+from atrbm.rbm.gpu_checks import check_backend, kernel_works
 from atrbm.rbm.kernels import RBM
 from atrbm.rbm.reuse import RECENT
 from atrbm.rbm.training import Step, Training
@@ -90,25 +90,6 @@ def fit_many(
     return train(Xs, seeds)
 
 
-@cache
-def check_backend(backend: str) -> None:
-    """Refuse a GPU on which a tiny RBM, narrow or wide, fails or differs from the CPU's."""
-    xp = backends.get(backend)
-    if xp is np:
-        return
-    for tags in (5, NARROW_ON_GPU + 1):
-        tiny = [np.eye(3, tags)], np.array([0]), Training(hidden=tags, epochs=2)
-        step = None if _has_kernel(xp, tags, tags) else FUSED_DEFINITION[0]
-        (expected,) = _train_chunk(*tiny, FUSED_DEFINITION[0], "float64", np)
-        try:
-            (found,) = _train_chunk(*tiny, step, "float64", xp)
-            if not np.allclose(found.weights, expected.weights):
-                raise ValueError("its numbers differ from the CPU's")
-        except Exception as error:  # a compiler, a driver or cuBLAS each raises its own kind
-            library = "CuPy" if step else "numba-cuda"
-            raise backends.refusal(f"cannot train a tiny RBM with {library}", error) from error
-
-
 def _train_chunk(
     Xs: Sequence[Array],
     seeds: np.ndarray,
@@ -130,9 +111,9 @@ def _train_chunk(
 
 
 def _has_kernel(xp: ModuleType, visible: int, hidden: int) -> bool:
-    """On a GPU the kernel needs numba-cuda, and leaves wide RBMs to cuBLAS."""
+    """On a GPU the kernel must pass its check, and leaves wide RBMs to cuBLAS."""
     is_narrow = max(visible, hidden) <= NARROW_ON_GPU
-    return xp is np or (is_narrow and find_spec("numba_cuda") is not None)
+    return xp is np or (is_narrow and kernel_works())
 
 
 def _definition() -> list[Any]:

@@ -54,7 +54,7 @@ class Training(Parametrised):
         return early if epoch < WARM_EPOCHS else late
 
 
-Step = Callable[[RBM, Array, Sampler, Training], RBM]
+type Step = Callable[[RBM, Array, Sampler, Training], RBM]
 
 
 def cd_gradient(rbm: RBM, v0: Array, sample: Sampler, training: Training) -> RBM:

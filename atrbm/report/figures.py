@@ -43,7 +43,7 @@ def architecture() -> Figure:
     return figure
 
 
-def by_generation(curves: "Curves", number: int, metrics: Sequence[str]) -> Figure:
+def by_generation(curves: Curves, number: int, metrics: Sequence[str]) -> Figure:
     """Figs. 2–4: the mean of the runs by generation, with its 95% bootstrap interval."""
     metrics = [m for m in metrics if m != "RMSE" or curves.runs.RMSE.notna().any()]
     figure, axes = style.subplots(1, len(metrics), height=3)

@@ -26,7 +26,7 @@ from atrbm.report.tables import Table, csv_text
 RECORD, REPORT, FORMAT, ASIDE = "record.json", "report.html", "atrbm-record", "earlier"
 STUDY = ("data", "seed", "settings")  # the results in one folder agree on these
 CHOICES = (*STUDY, "n_runs", "users", "algorithms", "model_files", "code_changes", "protocol")
-Run = dict[str, Any]
+type Run = dict[str, Any]
 
 
 @dataclass(frozen=True)

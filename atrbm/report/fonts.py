@@ -44,6 +44,6 @@ def _has(family: str, letter: str) -> bool:
     try:
         path = font_manager.findfont(font_manager.FontProperties(family=[family]))
         font = font_manager.get_font(path)
-    except (OSError, RuntimeError):  # removed since Matplotlib listed it, or not one it can draw
+    except OSError, RuntimeError:  # removed since Matplotlib listed it, or not one it can draw
         return False
     return font.scalable and font.get_char_index(ord(letter)) > 0

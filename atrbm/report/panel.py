@@ -24,7 +24,7 @@ from atrbm.settings import Settings
 
 MODELS = {"hybrid": "hybrid (ours)", "AtRBMIEDA": "AtRBMIEDA (the paper's)"}
 PAGE, LISTED = 10, 10  # items on a page; ratings that are listed before "Show more"
-_OPEN: dict[tuple, "Panel"] = {}  # this kernel's panels, by file and data
+_OPEN: dict[tuple, Panel] = {}  # this kernel's panels, by file and data
 
 
 class Panel:
@@ -284,7 +284,7 @@ class Panel:
         page, made_by = self.search.page, self._classes.get(self.search.page_model or "")
         items = list(page.item_id)
         if items != [row.item for row in self.page.children]:
-            refill(self.page, list(map(self._row, items, page.title)))
+            refill(self.page, list(map(self._row, items, page.title, strict=True)))
         by = f", by {MODELS[made_by]}" if made_by else ""
         self.heading.value = f"<b>Page {self.search.rounds}</b>{escape(by)}" if items else ""
 

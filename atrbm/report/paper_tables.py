@@ -30,7 +30,7 @@ LEGENDS = {
 }
 
 
-def publish(result: "PaperTable", study: "Study", name: str) -> Table:
+def publish(result: PaperTable, study: Study, name: str) -> Table:
     """Save one table in every format, and return it for display."""
     table = side_by_side(result, TITLES[name])
     said = findings(result, *PROPOSED[name]) if name in PROPOSED else []
@@ -41,7 +41,7 @@ def publish(result: "PaperTable", study: "Study", name: str) -> Table:
     return table
 
 
-def side_by_side(result: "PaperTable", title: str) -> Table:
+def side_by_side(result: PaperTable, title: str) -> Table:
     """A block of rows for each measured data set, with each printed figure beside the measured."""
     with_printed = _printed_for_measured(result)
     columns = []
@@ -73,7 +73,7 @@ def side_by_side(result: "PaperTable", title: str) -> Table:
     )
 
 
-def paper_layout(result: "PaperTable", title: str) -> Table:
+def paper_layout(result: PaperTable, title: str) -> Table:
     """A group of columns for each of the paper's three data sets; measured figures only."""
     columns = [*DIGITS, TIME] if "seconds" in result.printed else list(DIGITS)
     measured = _printed_for_measured(result)
@@ -90,7 +90,7 @@ def paper_layout(result: "PaperTable", title: str) -> Table:
     return Table(f"{title} (measured)", ["Algorithm", *columns * 3], rows, notes, groups)
 
 
-def findings(result: "PaperTable", table: str, proposed: str) -> list[str]:
+def findings(result: PaperTable, table: str, proposed: str) -> list[str]:
     """A sentence for each data set: who leads, and where the paper's model stands."""
     said = []
     for dataset, rows in result.rows.groupby("dataset", sort=False):
@@ -115,7 +115,7 @@ def _place(values: pd.Series, name: str) -> str:
     return f"in place {(values > values[name]).sum() + 1} of {len(values)}"
 
 
-def _printed_for_measured(result: "PaperTable") -> list[str]:
+def _printed_for_measured(result: PaperTable) -> list[str]:
     """The measured data sets for which the paper prints figures."""
     return [name for name in result.printed.dataset.unique() if name in result.users]
 
@@ -170,7 +170,7 @@ def users_notes(rows: pd.DataFrame, also_like_hr: tuple[str, ...] = ()) -> list[
     return notes
 
 
-def _notes(result: "PaperTable", cell: str = "mean ± sd") -> list[str]:
+def _notes(result: PaperTable, cell: str = "mean ± sd") -> list[str]:
     if result.rows.empty:
         return ["No row of this table was run.", *result.notes]
     runs, compiling = result.rows.runs.max(), result.scores.compile_seconds.max()

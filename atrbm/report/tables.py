@@ -45,7 +45,7 @@ class Table:
     @classmethod
     def of(
         cls, title: str, frame: pd.DataFrame, notes: Sequence[str] = (), digits: int = 3
-    ) -> "Table":
+    ) -> Table:
         """A frame's columns as they are, with floats rounded."""
 
         def text(value: Any) -> str:
@@ -60,7 +60,7 @@ class Table:
         """For a terminal. It has no groups or sections."""
         lines = [self.header, *(row for row in self.rows if not isinstance(row, Section))]
         widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-        padded = ["  ".join(map(str.ljust, line, widths)).rstrip() for line in lines]
+        padded = ["  ".join(map(str.ljust, line, widths, strict=True)).rstrip() for line in lines]
         notes = [textwrap.fill(note, 100) for note in self.notes]
         return "\n".join([self.title, "", *padded, "", *notes])
 

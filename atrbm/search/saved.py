@@ -60,7 +60,7 @@ def read(path: str | Path, items: int) -> Saved:
         fields = json.loads(Path(path).read_bytes())
     except OSError as error:
         raise AtrbmError(f"cannot read {path}: {error.strerror}") from None
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         raise AtrbmError(f"{path} is damaged or is not a saved search: it is not JSON") from None
     if not isinstance(fields, dict) or fields.get("format") != FORMAT:
         raise AtrbmError(f"{path} is not a saved search")

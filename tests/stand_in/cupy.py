@@ -8,6 +8,7 @@ import numpy as np
 with open(os.environ["STAND_IN_LOG"], "a") as log:
     print(os.getpid(), file=log)
 FAULT = os.environ.get("STAND_IN_FAULT")
+__version__ = "stand-in"
 
 
 def _on_host(value, strict=True):
@@ -40,7 +41,9 @@ class ndarray(np.lib.mixins.NDArrayOperatorsMixin):
         if ufunc is np.matmul and FAULT == "no cuBLAS":
             raise ImportError("libcublas.so.12: cannot open shared object file\nand more lines")
         result = _on_device(getattr(ufunc, method))(*args, **options)
-        return result * 2 if ufunc is np.matmul and FAULT == "wrong numbers" else result
+        if ufunc is np.matmul and f"wrong in {result.dtype}" == FAULT:
+            return result * 2
+        return result
 
     def __array_function__(self, function, _, args, options):
         return _on_device(function)(*args, **options)
@@ -80,4 +83,7 @@ def get_default_memory_pool():
     return SimpleNamespace(free_bytes=lambda: 0)
 
 
-cuda = SimpleNamespace(Device=lambda: SimpleNamespace(mem_info=(2**22, 2**22)))
+cuda = SimpleNamespace(
+    Device=lambda: SimpleNamespace(mem_info=(2**22, 2**22)),
+    runtime=SimpleNamespace(getDeviceProperties=lambda device: {"name": b"no card"}),
+)

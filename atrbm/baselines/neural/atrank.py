@@ -17,7 +17,7 @@ from atrbm.keys import lottery
 from atrbm.models.interface import Query
 
 WINDOW, MAX_TAGS, CANDIDATES, DAY = 50, 8, 2048, 86_400
-Stream = tuple[np.ndarray, ...]  # the item, day and user of each liked rating, user by user
+type Stream = tuple[np.ndarray, ...]  # the item, day and user of each liked rating, user by user
 
 
 def last_windows(stream: Stream, ends: np.ndarray, now: np.ndarray) -> Any:

@@ -17,7 +17,7 @@ from atrbm.baselines.neural.training import Parameters, dense_layer
 EMBEDDING, BUCKETS = 64, 14
 WIDTH = HEADS * HEAD
 RATE, DECAY = 3e-3, 0.5  # of AdamW, chosen on validation data; see docs/method.md
-Layer = tuple[np.ndarray, Callable[[np.ndarray], Any]]
+type Layer = tuple[np.ndarray, Callable[[np.ndarray], Any]]
 
 
 class Pairs(NamedTuple):

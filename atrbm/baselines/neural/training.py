@@ -10,7 +10,7 @@ import numpy as np
 from atrbm.errors import Diverged
 from atrbm.models.interface import Model
 
-Parameters = dict[str, Any]
+type Parameters = dict[str, Any]
 PATIENCE = 3
 
 

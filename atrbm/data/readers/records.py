@@ -77,7 +77,7 @@ def read_records(file: File) -> Iterator[tuple[int, dict[str, Any]]]:
             continue
         try:
             record = parse(line)
-        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        except ValueError, SyntaxError, TypeError, RecursionError, MemoryError:
             record = None
         if not isinstance(record, dict):
             raise AtrbmError(

@@ -9,7 +9,7 @@ from atrbm.data.readers.headers import names_counts
 from atrbm.data.readers.table import RawTable
 from atrbm.errors import AtrbmError
 
-Scale = tuple[float, float]
+type Scale = tuple[float, float]
 
 # The usual scales, each with its least liked rating. Liked is what 4 is of 5.
 USUAL: dict[Scale, float] = {
@@ -60,7 +60,7 @@ def refuse_codes(table: RawTable, ratings: np.ndarray) -> None:
             table.refuse(ratings == value, "rating", f"{oddity}; if it means not rated, {cures}")
     for top in (1, 5, 10, 100):
         outside = (ratings < 0) | (ratings > top)
-        if outside.sum() <= max(1, counts.sum() // 100):
+        if outside.sum() <= max(1, int(counts.sum()) // 100):
             cure = f"correct it, or {settle(scale=(values[0], values[-1]))} if it is right"
             table.refuse(outside, "rating", f"is off the others' scale of 0 to {top}; {cure}")
             return

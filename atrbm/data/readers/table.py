@@ -4,7 +4,7 @@ import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import batched
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,7 @@ MAX_ROWS, MAX_ITEMS = 20_500_000, 3_000_000
 MAX_TEXT = 1200 * 2**20  # bytes in the columns that are read, with eight more for each cell
 BATCH = 256
 
-Row = tuple[int, Sequence[str]]  # a line number and its cells
+type Row = tuple[int, Sequence[str]]  # a line number and its cells
 
 
 @dataclass
@@ -71,10 +71,10 @@ def check_size(origin: str, columns: Iterable[str], rows: int, text: int = 0) ->
 
 def collect(rows: Iterable[Row], positions: dict[str, int], origin: str) -> pd.DataFrame:
     """The cells at `positions` as Arrow text; in batches, so that few Python strings are alive."""
-    rows, count, size = iter(rows), 0, 0
+    count, size = 0, 0
     lines = [np.empty(0, np.int64)]
     chunks: dict[str, list[pa.Array]] = {name: [] for name in positions}
-    while batch := list(islice(rows, BATCH)):
+    for batch in batched(rows, BATCH, strict=False):
         lines.append(np.array([line for line, _ in batch]))
         for name, at in positions.items():
             try:

@@ -11,7 +11,7 @@ Arrays are padded to whole tiles and vectors; what the padding holds is never us
 from pathlib import Path
 from typing import Any
 
-from numba import uintp
+from numpy import uint64
 
 from atrbm.compiled import compiled
 from atrbm.keys import derive
@@ -74,7 +74,7 @@ def sparse_phase(
     for c in span(W, m + 1, team):
         for r in range(team[0], size, team[1]):
             total = full(W, 0)
-            for k in range(uintp(at(bounds, r, 0)), uintp(at(bounds, r, 1))):
+            for k in range(uint64(at(bounds, r, 0)), uint64(at(bounds, r, 1))):
                 total = total + load(W, units[k], c) * values[k]
             store(H, r, c, total)
         for r in range(team[0], size, team[1]):
@@ -83,7 +83,7 @@ def sparse_phase(
     for c in span(W, m + 1, team):
         for r in range(size):
             step = load(H, r, c) * rate
-            for k in range(uintp(at(bounds, r, 0)), uintp(at(bounds, r, 1))):
+            for k in range(uint64(at(bounds, r, 0)), uint64(at(bounds, r, 1))):
                 if units[k] & (team[1] - 1) == team[0]:  # its one owner; ny is a power of 2
                     store(speed, units[k], c, load(speed, units[k], c) + step * values[k])
     sync()
@@ -100,7 +100,7 @@ def turn_hidden(Ht: Array, H: Array, shape: Any, key: int, first: int, team: Any
         sync()
     for j in range(team[0], m + 1, team[1]):
         for r in range(team[2], size, team[3]):
-            Ht[uintp(j), uintp(r)] = at(H, r, j)
+            Ht[uint64(j), uint64(r)] = at(H, r, j)
     sync()
 
 
@@ -124,7 +124,7 @@ def list_active(bounds: Array, active: Array, Vt: Array, size: int, n: int, team
     for r in range(team[0] * team[3] + team[2], size, team[1] * team[3]):
         end = bounds[r, 0] = r * (n + 1)
         for i in range(n + 1):
-            active[uintp(end)] = i
+            active[uint64(end)] = i
             end += at(Vt, i, r) != 0
         bounds[r, 1] = end
     sync()

@@ -1,10 +1,9 @@
 """What the fused kernel computes on when it runs on a GPU: scalars, one lane a thread."""
 
-import math
 from typing import Any
 
 import numpy as np
-from numba import cuda
+from numba_cuda_mlir import cuda
 
 from atrbm.rbm.fast import NARROW_ON_GPU
 
@@ -75,5 +74,5 @@ def below(draws: Any, limits: Any) -> Any:
 
 @inline
 def sigmoid(x: Any) -> Any:
-    real = type(x)  # plain constants would raise float32 to float64
-    return real(1) / (real(1) + math.exp(-max(x, real(-40))))
+    one, lowest = np.float32(1), np.float32(-40)  # plain constants would raise float32 to float64
+    return one / (one + np.exp(-max(x, lowest)))

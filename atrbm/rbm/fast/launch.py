@@ -102,7 +102,7 @@ def _sparse_rows(Xs: Sequence[Array], dtype: str, xp: ModuleType) -> tuple[Array
 def _fused(gpu: bool) -> ModuleType:
     if not gpu:
         return importlib.import_module("atrbm.rbm.fast.fused")
-    from numba import cuda
+    from numba_cuda_mlir import cuda
 
     cuda.config.CUDA_LOW_OCCUPANCY_WARNINGS = 0  # a few users make a small grid, and that is fine
     source = Path(__file__).with_name("fused.py")

@@ -45,7 +45,7 @@ def _train_as_printed(X: np.ndarray, rng: np.random.Generator) -> RBM:
             slopes = [v0.T @ h0 - v1.T @ h1, (v0 - v1).sum(axis=0), (h0 - h1).sum(axis=0)]
             momentum = Training().momentum_in(epoch)
             speed = [momentum * s + 0.1 * g / len(v0) for s, g in zip(speed, slopes, strict=True)]
-            rbm = RBM(*map(np.add, rbm, speed))
+            rbm = RBM(*map(np.add, rbm, speed, strict=True))
             if abs(rbm.weights).max() > 1e100:
                 return rbm
     return rbm

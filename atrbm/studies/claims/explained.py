@@ -27,7 +27,7 @@ class Explained:
         self.ratios = self.printed.HR[in_both] / self.measured.HR[in_both]
 
     @classmethod
-    def of(cls, table2: PaperTable) -> list["Explained"]:
+    def of(cls, table2: PaperTable) -> list[Explained]:
         """One for each data set on which AtRBM was run, and is printed."""
         measured = set(table2.rows.dataset[table2.rows.algorithm == "AtRBM"])
         return [cls(table2, name) for name in table2.printed.dataset.unique() if name in measured]

@@ -44,7 +44,7 @@ class Person(NamedTuple):
     liked: set[str]
 
     @classmethod
-    def of(cls, data: Dataset, protocol: Protocol, user: str, famous: frozenset[str]) -> "Person":
+    def of(cls, data: Dataset, protocol: Protocol, user: str, famous: frozenset[str]) -> Person:
         """The user's ratings, split by the protocol."""
         rows = data.ratings.iloc[protocol.timeline(data, user)]
         known, _, half = protocol.cuts(len(rows))

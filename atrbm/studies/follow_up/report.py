@@ -13,7 +13,7 @@ from atrbm.report import style, words
 from atrbm.report.comparison import Comparison
 from atrbm.report.tables import Bold, Section, Table
 
-Results = Mapping[str, Sequence[Comparison]]  # a rung or a situation → one for each data set
+type Results = Mapping[str, Sequence[Comparison]]  # a rung or a situation → one for each data set
 COLUMNS = ["dataset", "algorithm", "precision", "rival", "effect", "low", "high", "verdict"]
 
 

@@ -21,7 +21,7 @@ from atrbm.keys import derive
 from atrbm.models.registry import missing_library
 from atrbm.studies.ratings.fits import EARLY, EXACT, TOLD, Fit, RBMRow, SurpriseRow, split
 
-Lineup = Sequence[RBMRow | SurpriseRow]
+type Lineup = Sequence[RBMRow | SurpriseRow]
 BIASES, SVD, TUNED, SVDPP = "Biases", "SVD", "SVD, 40 factors, tuned", "SVD++"
 PLAIN, GAUSSIAN = "RBM", "Gaussian RBM"
 CONDITIONAL, FACTORED = "Conditional RBM", "Conditional factored RBM"

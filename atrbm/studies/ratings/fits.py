@@ -20,7 +20,7 @@ from atrbm.parameters import given
 TEST_SHARE, VALIDATION_SHARE = 0.2, 0.1
 EARLY_EPOCHS = 4
 EXACT, TOLD, EARLY = ", exact", ", told the test pairs", f", after {EARLY_EPOCHS} epochs"
-Measurement = tuple[str, str, Any]  # a suffix to the row's name, what was measured, its values
+type Measurement = tuple[str, str, Any]  # a suffix to the row's name, what was measured, its values
 
 
 @dataclass(frozen=True)
