@@ -204,27 +204,8 @@ def test_the_record_has_cupys_version_and_the_compilers_if_the_kernel_is_used(on
     assert on_stand_in(THE_RECORD, "no nvvm")[1].startswith("stand-in; None\n")
 
 
-BY_THE_COMPILER = """
-import numpy as np
-from numba_cuda_mlir import cuda
-from numba_cuda_mlir.numba_cuda.typing.typeof import typeof
-from atrbm.rbm import Training
-from atrbm.rbm.fast import fused as on_cpu, launch
-
-fused, calls = launch._fused(True), []
-kernel = fused.train_narrow.py_func
-assert kernel.__qualname__ != on_cpu.train_narrow.py_func.__qualname__  # the cache file's name
-fused.train_narrow = {(1, (32, 4)): lambda *arguments: calls.append(arguments)}
-for dtype in ("float32", "float64"):
-    launch.train_fused([np.ones((3, 5))], np.array([1]), Training(), dtype, np, gpu=True)
-    linked = cuda.compile_cubin(kernel, tuple(map(typeof, calls[-1])), chip="sm_90")
-    assert linked.startswith(b"\\x7fELF") and b".nv.shared." in linked
-"""
-
-
 @pytest.mark.slow
-@pytest.mark.skipif(
-    not find_spec("numba_cuda_mlir"), reason="no CUDA compiler: make .venv/with-cuda"
-)
-def test_the_kernel_compiles_and_links_for_a_real_card():
-    assert run(BY_THE_COMPILER) == (0, "")
+def test_the_kernel_compiles_and_links_and_the_compiled_code_matches_the_definition():
+    if not find_spec("numba_cuda_mlir"):
+        pytest.skip("no CUDA compiler: make .venv/with-cuda")
+    assert run((TESTS / "kernel_on_host.py").read_text(encoding="utf-8")) == (0, "")

@@ -6,6 +6,8 @@ second time, as `fused_cuda`, for the GPU. The step here is for narrow RBMs, and
 
 The biases live in W, as the weights of a last visible and a last hidden unit that are always on.
 Arrays are padded to whole tiles and vectors; what the padding holds is never used.
+
+Write `shape[0]` for a matrix, never `len`: numba-cuda-mlir 0.7 compiles that to the matrix's size.
 """
 
 from pathlib import Path
@@ -164,7 +166,7 @@ def narrow_step(
 
 @inline
 def initialise(W: Array, speed: Array, table: Array, key: int, n: int, m: int, team: Any) -> None:
-    for i in range(team[0], len(W), team[1]):
+    for i in range(team[0], W.shape[0], team[1]):
         drawn = m if i < n else 0
         for c in span(W, drawn, team):
             store(W, i, c, lanes.pick(table, bits(key, offsets(W) + (i * m + c)) >> 20))
@@ -203,7 +205,7 @@ def _build(is_wide: bool) -> Any:
         slot, slots, team = lanes.place()
         order, bounds = orders[slot], boundss[slot]
         v0, v1 = (bounds, units, values), (bounds, actives[slot], ones)
-        for model in range(slot, len(out), slots):
+        for model in range(slot, out.shape[0], slots):
             seed, rows = seeds[model], starts[model + 1] - starts[model]
             W, speed = lanes.hold(out[model], speeds[slot])
             arrays = (W, speed, Hs[slot], Hts[slot], Vts[slot])
