@@ -12,7 +12,7 @@ PYTHON  := "$(shell python$(WANTED) $(WHERE) || (cd .. && python3 $(WHERE)) || e
 endif
 IS_NEW  := import sys; print(sys.version_info >= tuple(map(int, "$(WANTED)".split("."))))
 ifneq ($(shell $(PYTHON) -c '$(IS_NEW)' 2>/dev/null),True)
-$(error atrbm needs Python $(WANTED) or later, and $(PYTHON) is not. Install it, or name it with PYTHON=)
+$(error atrbm needs Python $(WANTED) or later (tried $(PYTHON)); install it, or pass PYTHON=/path/to/python)
 endif
 
 # The environment is rebuilt if another Python made it, or if it holds CuPy for the other CUDA.
@@ -21,6 +21,7 @@ STALE   := rebuild
 endif
 RUN     := $(VENV)/with-base
 ifeq ($(BACKEND),cupy)
+$(if $(filter 12 13,$(CUDA)),,$(error CUDA must be 12 or 13))
 RUN     := $(VENV)/with-gpu$(filter-out 12,$(CUDA))
 STALE   += $(if $(filter-out $(RUN),$(wildcard $(VENV)/with-gpu*)),rebuild)
 endif

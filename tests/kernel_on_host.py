@@ -91,7 +91,8 @@ class Kernel:
             thread.x, thread.y = x, y
             function(*values)
 
-        for grid.block in range(grid.blocks):
+        for block in range(grid.blocks):
+            grid.block = block
             places = product(range(grid.width), range(grid.height))
             threads = [threading.Thread(target=work, args=place) for place in places]
             for one in threads:

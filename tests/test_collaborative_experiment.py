@@ -2,6 +2,7 @@
 
 import sys
 from dataclasses import replace
+from types import SimpleNamespace
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -10,6 +11,7 @@ import pytest
 
 from atrbm import AtrbmError, Dataset
 from atrbm.data import simulate
+from atrbm.models import registry
 from atrbm.studies.ratings import experiment as ratings
 from atrbm.studies.ratings import report
 from atrbm.studies.ratings.experiment import BLEND, DEFAULT, GAUSSIAN, PLAIN, TUNED, Splits
@@ -65,12 +67,15 @@ def test_blend_weights_recover_a_known_mixture():
 
 
 def test_an_effect_is_the_difference_in_the_table(splits):
+    pytest.importorskip("surprise")
     scores, gain = splits.scores.set_index("model").RMSE, splits.gain(TUNED, PLAIN)
     assert gain.effect == pytest.approx(scores[PLAIN] - scores[TUNED], abs=1e-3)
     assert 0 < gain.low < gain.effect < gain.high
 
 
 def test_verdicts_follow_the_results(data, splits):
+    pytest.importorskip("surprise")
+
     def verdict(noise):
         rigged = Splits(data, ROWS, n_runs=2)
         vars(rigged)["results"] = [
@@ -102,17 +107,26 @@ def test_the_report_says_what_was_measured(splits):
     plt.close("all")
 
 
-def test_without_surprise_its_rows_are_not_run_and_say_why(data, monkeypatch):
+@pytest.mark.parametrize(
+    ("python", "why"),
+    [
+        ((3, 14), "the library surprise is not installed."),
+        ((3, 15), "surprise has no wheel for this Python; Python 3.14 runs it."),
+    ],
+)
+def test_without_surprise_its_rows_are_not_run_and_say_why(data, monkeypatch, python, why):
     monkeypatch.setitem(sys.modules, "surprise", None)
+    monkeypatch.setattr(registry, "sys", SimpleNamespace(version_info=python))
     splits = Splits(data, ROWS, n_runs=1)
     table = report.score_table(splits.scores, 1, splits.notes, printed=False).markdown()
-    assert "not run, because the library surprise is not installed" in table
+    assert f"not run, because {why}" in table
     assert TUNED not in table and "Netflix" not in table and DEFAULT in table
     assert splits.goals.empty and splits.weights.empty and len(splits.verdicts) == 10
     assert report.data_table(splits.scores).rows[0][0] == DEFAULT
 
 
 def test_surprise_works_on_another_scale(data):
+    pytest.importorskip("surprise")
     wide = Dataset.from_frames(data.ratings.assign(rating=20 * data.ratings.rating), data.items)
     five, hundred = (
         Fit(d, ratings.BASELINES[1], 0).run().query("part == 'test'").value for d in (data, wide)

@@ -53,6 +53,8 @@ def test_committed_tables_match_a_new_run(tmp_path):
     paper = Paper(atrbm.Study(out=tmp_path))
     for name in ("table2", "table2_random_users", "table3"):
         committed, new = pd.read_csv(ROOT / f"figures/{name}.csv"), getattr(paper, name).rows
+        if sys.version_info >= (3, 15):  # implicit has no wheel
+            committed = committed.query("algorithm != 'BPRMF'").reset_index(drop=True)
         assert list(committed.algorithm) == list(new.algorithm)
         loose = committed.algorithm.isin(["BPRMF", "ConvMF", "ATRank"])
         for metric, share in TOLERANCE.items():

@@ -8,7 +8,7 @@ import pytest
 
 import atrbm
 from atrbm.data import simulate
-from atrbm.models.registry import MODELS
+from atrbm.models.registry import LIBRARIES, MODELS
 from atrbm.models.splits import Protocol
 
 DATA = simulate(users=64, items=300, mean_ratings=70, tag_share=0.8, seed=1)
@@ -42,6 +42,12 @@ SLOW = ["ConvMF", "ATRank"]
 OWN = {"a variant": Variant, "a tuned variant": atrbm.tuned(Variant, gain=[1, 3])}
 NAMES = [pytest.param(name, marks=pytest.mark.slow) if name in SLOW else name for name in MODELS]
 pytestmark = pytest.mark.parametrize("name", [*NAMES, *OWN])
+
+
+@pytest.fixture(autouse=True)
+def its_libraries(name):
+    for library in LIBRARIES.get(name, ()):
+        pytest.importorskip(library)
 
 
 def fit(name, data):

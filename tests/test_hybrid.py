@@ -191,6 +191,7 @@ def test_ratings_that_are_all_equal_still_rank(data, pool):
 
 
 def test_als_folds_a_known_user_in_where_implicit_left_them(data):
+    pytest.importorskip("implicit")
     als = atrbm.make_model("ALS").fit(data)
     query = Search(als, user="u1").query()
     trained = (
@@ -200,6 +201,8 @@ def test_als_folds_a_known_user_in_where_implicit_left_them(data):
 
 
 def test_svd_follows_new_ratings_on_any_scale(data):
+    pytest.importorskip("surprise")
+
     def stars(data, rating):
         svd = atrbm.make_model("SVD").fit(data)
         return svd.score(Search(svd, dict.fromkeys(["i1", "i2", "i3"], rating)).query())

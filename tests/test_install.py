@@ -114,6 +114,7 @@ def test_the_two_cudas_never_share_an_environment(machine):
     assert machine.installed("BACKEND=cupy", "CUDA=13") == ["3.14 .[gpu13]"]
     assert machine.installed() == ["3.14 .[gpu13]", "3.14 ."]
     assert machine.installed("BACKEND=cupy") == ["3.14 .[gpu]"]
+    assert "must be 12 or 13" in machine.make("BACKEND=cupy", "CUDA=11").stderr
 
 
 def test_every_file_requires_the_same_python():

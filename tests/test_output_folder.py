@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -199,7 +200,7 @@ def test_without_a_library_its_rows_say_not_run_and_why(tmp_path):
         Path(f"{name}.py").write_text("raise ImportError")
     options = ["reproduce", "simulated", "--only", "05", *QUICK]
     subprocess.run([*ATRBM, *options], env=os.environ | {"PYTHONPATH": str(tmp_path)}, check=True)
-    assert "BPRMF: not run, because the library implicit" in report()
+    assert re.search("BPRMF: not run, because (the library )?implicit", report())
     assert len(pd.read_csv("results/table2.csv")) == 7
 
 

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from importlib.util import find_spec
 
 import numpy as np
 import pandas as pd
@@ -31,9 +32,8 @@ print(json.dumps({name: dict(values) for name, values in run.scores.items()}))
 
 
 @pytest.mark.slow
-def test_metrics_against_ranx_and_scikit_learn():
-    from sklearn.metrics import roc_auc_score
-
+@pytest.mark.skipif(not find_spec("ranx"), reason="ranx needs orjson, which needs Python 3.14")
+def test_metrics_against_ranx():
     rng = np.random.default_rng(0)
     users = {f"u{k}": (rng.random(30), rng.permutation(30) <= k) for k in range(25)}
     liked = {u: {f"i{i}": 1 for i in np.flatnonzero(good)} for u, (_, good) in users.items()}
@@ -49,7 +49,15 @@ def test_metrics_against_ranx_and_scikit_learn():
             "map@10": metrics.average_precision(hits, count),
         }
         assert ours == pytest.approx({name: theirs[name][user] for name in ours})
-        tied = scores.round(1)
+
+
+@pytest.mark.slow
+def test_auc_against_scikit_learn():
+    from sklearn.metrics import roc_auc_score
+
+    rng = np.random.default_rng(0)
+    for likes in range(1, 26):
+        tied, good = rng.random(30).round(1), rng.permutation(30) < likes
         assert metrics.auc(tied, good) == pytest.approx(roc_auc_score(good, tied))
 
 

@@ -20,6 +20,7 @@ from atrbm.reproduce.notebooks import Kernels
 
 ATRBM = [sys.executable, "-m", "atrbm"]
 QUICK = ["--set", "n_runs=1", "--jobs", "1"]
+HAS_IMPLICIT = sys.version_info < (3, 15)
 
 
 @pytest.fixture(autouse=True)
@@ -85,7 +86,8 @@ def test_cupy_without_a_gpu_is_refused():
 def test_with_no_data_the_notebooks_run_on_simulated_and_say_so(earlier):
     assert atrbm("reproduce", "--offline", *QUICK) == 0
     out = earlier / "simulated"
-    for name, rows in (("table2", TABLE2), ("table2_random_users", TABLE2), ("table3", TABLE3)):
+    table2 = [row for row in TABLE2 if row != "BPRMF" or HAS_IMPLICIT]
+    for name, rows in (("table2", table2), ("table2_random_users", table2), ("table3", TABLE3)):
         table = pd.read_csv(out / f"{name}.csv")
         assert list(table.columns[:5]) == ["dataset", "algorithm", "RMSE", "HR", "MAP"]
         assert list(table.algorithm) == rows and set(table.dataset) == {"simulated"}
@@ -94,6 +96,8 @@ def test_with_no_data_the_notebooks_run_on_simulated_and_say_so(earlier):
     assert len([*out.glob("fig?.png"), *out.glob("fig?.pdf"), *out.glob("0*.ipynb")]) == 14
     report = (out / "report.html").read_text(encoding="utf-8")
     assert report.count("data:image/png") == 4 and "atrbm fetch" in report
+    not_run = "BPRMF: not run, because implicit has no wheel for this Python; Python 3.14 runs it."
+    assert (not_run in report) != HAS_IMPLICIT
     assert json.loads((out / "record.json").read_bytes())["data"]["simulated"]["users"] == 120
 
 
@@ -109,7 +113,8 @@ def test_own_data_with_no_tags_or_times_and_an_own_model(tmp_path):
         atrbm("reproduce", "R&D $5_to_$10 映画", "--only", "04,05,06", *options.split(), *QUICK)
         == 0
     )
-    assert list(pd.read_csv("results/table2.csv").algorithm) == ["Random", "BPRMF", "Mine"]
+    rows = ["Random", "BPRMF", "Mine"] if HAS_IMPLICIT else ["Random", "Mine"]
+    assert list(pd.read_csv("results/table2.csv").algorithm) == rows
     assert list(pd.read_csv("results/table3.csv").algorithm) == ["Mine"]
     report = (tmp_path / "results/report.html").read_text(encoding="utf-8")
     assert "AtRBM: not run, because the items have no tags" in report

@@ -50,8 +50,8 @@ class ModelFile:
             with self.active():
                 exec(compile(source, self.path, "exec"), vars(self.module))
         except Exception as error:
-            frames = traceback.extract_tb(error.__traceback__)
-            lines = [frame.lineno for frame in frames if frame.filename == str(self.path)]
+            frames = traceback.walk_tb(error.__traceback__)
+            lines = [line for frame, line in frames if frame.f_code.co_filename == str(self.path)]
             where = f"{path}, line {lines[-1]}" if lines else path
             cause = f"{type(error).__name__}: {error}".partition("\n")[0]
             raise AtrbmError(f"{where} stopped with {cause}") from error
