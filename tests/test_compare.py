@@ -3,6 +3,7 @@
 import json
 import shutil
 import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -155,3 +156,10 @@ def test_another_comparison_in_the_same_folder_sets_the_first_aside(result, tmp_
 def test_bad_arguments(arguments, message):
     with pytest.raises(atrbm.AtrbmError, match=message):
         atrbm.compare(*arguments)
+
+
+def test_every_model_whose_library_is_missing_is_named_at_once(monkeypatch):
+    for library in ("implicit", "surprise"):
+        monkeypatch.setitem(sys.modules, library, None)
+    with pytest.raises(atrbm.AtrbmError, match=r"^ALS: not run, .*implicit.* SVD: not run, .*surp"):
+        atrbm.compare(DATA, ["AtRBM", "ALS", "SVD"])

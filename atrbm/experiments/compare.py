@@ -61,7 +61,7 @@ def compare(
     if not rows:
         raise AtrbmError("compare needs models; the others are tested against the first")
     if reasons := experiment.not_run(rows):
-        raise AtrbmError(reasons[0])
+        raise AtrbmError(" ".join(reasons))
 
     tasks = experiment.tasks(protocol, rows, users, keep_lists=True)
     results = experiment.run(tasks, protocol)
