@@ -218,7 +218,8 @@ assert atrbm.AtRBM().fit([[1, 0]] * 9).fitness([[1, 0], [0, 1]]).argmax() == 0
 @pytest.mark.skipif(not BROWSER, reason="no chromium on PATH: the report is not seen in a browser")
 def test_the_report_of_a_clone_in_half_a_laptop_screen(monkeypatch):
     playwright = pytest.importorskip("playwright.sync_api")
-    shutil.copytree(ROOT / "figures", "figures", ignore=shutil.ignore_patterns(".*", "earlier"))
+    not_in_a_clone = shutil.ignore_patterns(".*", "earlier", "*.ipynb", "report.html")
+    shutil.copytree(ROOT / "figures", "figures", ignore=not_in_a_clone)
     for name, value in REAL_FOLDERS.items():
         monkeypatch.setenv(name, value)
     assert atrbm("reproduce", "--only", "01", "--out", "figures") == 0
