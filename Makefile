@@ -1,7 +1,7 @@
 BACKEND ?= numpy
-CUDA    := 12
 VENV    := .venv
 BIN     := $(VENV)/bin
+CUDA    := $(if $(wildcard $(VENV)/with-*13),13,12)
 
 # The Python of .python-version, or else python3. That one is looked up outside this folder,
 # because pyenv's python3 would obey .python-version here, and fail.
@@ -15,15 +15,16 @@ ifneq ($(shell $(PYTHON) -c '$(IS_NEW)' 2>/dev/null),True)
 $(error atrbm needs Python $(WANTED) or later (tried $(PYTHON)); install it, or pass PYTHON=/path/to/python)
 endif
 
-# The environment is rebuilt if another Python made it, or if it holds CuPy for the other CUDA.
+# The environment is rebuilt if another Python made it, or if it holds the other CUDA.
 ifneq ($(shell $(PYTHON) -VV),$(shell $(BIN)/python -VV 2>/dev/null))
 STALE   := rebuild
 endif
 RUN     := $(VENV)/with-base
 ifeq ($(BACKEND),cupy)
 $(if $(filter 12 13,$(CUDA)),,$(error CUDA must be 12 or 13))
-RUN     := $(VENV)/with-gpu$(filter-out 12,$(CUDA))
-STALE   += $(if $(filter-out $(RUN),$(wildcard $(VENV)/with-gpu*)),rebuild)
+RUN     := $(VENV)/with-gpu$(filter 13,$(CUDA))
+OTHER   := $(if $(filter 13,$(CUDA)),with-gpu with-cuda,with-gpu13 with-cuda13)
+STALE   += $(if $(wildcard $(addprefix $(VENV)/,$(OTHER))),rebuild)
 endif
 
 .PHONY: paper all install test quick lint bench notebooks rebuild

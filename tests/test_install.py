@@ -113,8 +113,15 @@ def test_the_two_cudas_never_share_an_environment(machine):
     assert machine.installed("BACKEND=cupy") == ["3.14 .", "3.14 .[gpu]"]
     assert machine.installed("BACKEND=cupy", "CUDA=13") == ["3.14 .[gpu13]"]
     assert machine.installed() == ["3.14 .[gpu13]", "3.14 ."]
-    assert machine.installed("BACKEND=cupy") == ["3.14 .[gpu]"]
+    assert machine.installed("BACKEND=cupy") == ["3.14 .[gpu13]", "3.14 ."]  # 13 is remembered
+    assert machine.installed("BACKEND=cupy", "CUDA=12") == ["3.14 .[gpu]"]
     assert "must be 12 or 13" in machine.make("BACKEND=cupy", "CUDA=11").stderr
+
+
+def test_the_compiler_alone_counts_as_a_cuda(machine):
+    machine.add("python3", (3, 14, 8))
+    machine.make(".venv/with-cuda")
+    assert machine.installed("BACKEND=cupy", "CUDA=13") == ["3.14 .[gpu13]"]
 
 
 def test_every_file_requires_the_same_python():
