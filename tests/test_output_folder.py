@@ -8,12 +8,14 @@ import signal
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import nbformat
 import pandas as pd
 import psutil
 import pytest
+from filelock import FileLock
 from test_panel import BROWSER, FLAGS
 from test_reproduce import ATRBM, QUICK, atrbm, empty_machine  # noqa: F401 (a fixture)
 
@@ -121,6 +123,30 @@ def test_a_locked_file_changes_nothing_and_the_new_results_are_kept(alpha, monke
     assert "cannot replace table2.csv" in message and "unpublished" in message
     assert contents("results") == alpha and not Path("results/earlier").exists()
     assert runs_by_file("results/unpublished")["table2.csv"]["seed"] == 7
+
+
+def test_notebooks_that_save_into_one_folder_at_once_take_turns():
+    study, names = Study("simulated", "out"), ["first", "second", "third"]
+    Path("out").mkdir(exist_ok=True)
+    with ThreadPoolExecutor(len(names)) as pool:
+        with FileLock("out/.lock"):
+            saves = [pool.submit(study.save, name, pd.DataFrame({"x": [name]})) for name in names]
+            time.sleep(1)
+            assert not any(save.done() for save in saves) and not contents("out")
+        for save in saves:
+            save.result()
+    assert set(runs_by_file("out")) == {f"{name}.csv" for name in names}
+    assert all(Path(f"out/{name}.csv").read_text() == f"x\n{name}\n" for name in names)
+
+
+def test_a_save_does_not_wait_for_a_whole_run(monkeypatch):
+    monkeypatch.setattr("atrbm.report.folder.SAVE_WAITS_SECONDS", 0.1)
+    study = Study("simulated", "out")
+    Path("out").mkdir(exist_ok=True)
+    with ThreadPoolExecutor() as pool, FileLock("out/.lock"):
+        refusal = pool.submit(study.save, "first", pd.DataFrame({"x": [1]})).exception()
+    assert isinstance(refusal, AtrbmError) and "another run is writing to out" in str(refusal)
+    assert not contents("out")
 
 
 def test_a_studys_own_folder_is_kept_and_set_aside_like_the_rest(tmp_path):

@@ -26,6 +26,7 @@ from atrbm.report.tables import Table, csv_text
 RECORD, REPORT, FORMAT, ASIDE = "record.json", "report.html", "atrbm-record", "earlier"
 STUDY = ("data", "seed", "settings")  # the results in one folder agree on these
 CHOICES = (*STUDY, "n_runs", "users", "algorithms", "model_files", "code_changes", "protocol")
+SAVE_WAITS_SECONDS = 60  # another notebook's save takes a few; `atrbm reproduce` may take an hour
 type Run = dict[str, Any]
 
 
@@ -90,7 +91,10 @@ def save(
     record: str = RECORD,
 ) -> list[str]:
     """Write tables, frames and figures by name, and publish them. Returns what to tell the user."""
-    with locked(out), tempfile.TemporaryDirectory(prefix=".saving-", dir=out) as staging:
+    with (
+        locked(out, wait_seconds=SAVE_WAITS_SECONDS),
+        tempfile.TemporaryDirectory(prefix=".saving-", dir=out) as staging,
+    ):
         new = Record(Path(staging), record)
         for name, things in results.items():
             for thing in things:
@@ -99,11 +103,11 @@ def save(
 
 
 @contextmanager
-def locked(out: Path) -> Iterator[None]:
-    """Hold a folder, which one run writes to at a time."""
+def locked(out: Path, wait_seconds: float = 0) -> Iterator[None]:
+    """Hold a folder, which one run writes to at a time. Give up if it is not free in time."""
     out.mkdir(parents=True, exist_ok=True)
     try:
-        lock = FileLock(out / ".lock").acquire(timeout=0)
+        lock = FileLock(out / ".lock").acquire(timeout=wait_seconds)
     except Timeout as error:
         raise AtrbmError(f"another run is writing to {out}; wait, or use another folder") from error
     with lock:
