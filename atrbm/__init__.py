@@ -5,8 +5,6 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
-from atrbm import provenance
-
 __version__ = "0.2.0"
 
 # Each name is imported on first use, so that `import atrbm` and `atrbm --help` are instant.
@@ -50,6 +48,3 @@ def __getattr__(name: str) -> Any:
 
 def __dir__() -> list[str]:
     return [*__all__, "data", "experiments", "rbm", "report", "search"]
-
-
-provenance.watch_imports()

@@ -11,6 +11,10 @@ class Diverged(AtrbmError):
     """Training ran away. The message names a setting to lower."""
 
 
+class NotFinite(Diverged):
+    """NaN or infinity stands where a number is needed, as after an overflow."""
+
+
 class Occupied(AtrbmError):
     """A file holds something that saving would destroy."""
 

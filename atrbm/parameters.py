@@ -52,15 +52,25 @@ class Parametrised:
     # Some parameters belong to an attribute, as a model's `epochs` belongs to its `settings`.
     _holder: ClassVar[str] = ""
     _held: ClassVar[tuple[str, ...]] = ()
+    _named_like_methods: ClassVar[Mapping[str, Any]] = {}
     _passed_on: Mapping[str, Any] = {}
 
     def __init_subclass__(cls) -> None:
-        for name in _own_annotations(cls):
-            if name in vars(cls) and inspect.isfunction(getattr(super(cls, cls), name, None)):
+        """Keep values from hiding methods. AtRBM's `energy` is both a method and a setting."""
+        fixed, annotations = {}, _own_annotations(cls)  # read now, or %autoreload loses them
+        for name, value in list(vars(cls).items()):
+            if name.startswith("__") or not inspect.isfunction(getattr(super(cls, cls), name, 0)):
+                continue
+            is_method = callable(value) or hasattr(value, "__get__")
+            if name in cls._held and not is_method:
+                fixed[name] = value
+                delattr(cls, name)
+            elif name in annotations or not is_method:
                 raise AtrbmError(
                     f"{cls.__name__}.{name} would hide the method {name}; give the parameter "
                     "another name"
                 )
+        cls._named_like_methods = fixed
 
     def __init__(self, **parameters: Any):
         self._set(parameters)
@@ -94,8 +104,13 @@ class Parametrised:
     @classmethod
     def _held_by_class(cls) -> dict[str, Any]:
         """The holder's parameters that a subclass fixes, by writing `epochs = 5`."""
-        values = {name: getattr(cls, name) for name in cls._held if hasattr(cls, name)}
-        return {name: value for name, value in values.items() if not callable(value)}
+        values: dict[str, Any] = {}
+        for base in reversed(cls.__mro__):
+            values |= vars(base).get("_named_like_methods", {})
+            for name in cls._held:
+                if name in vars(base) and not callable(getattr(base, name)):
+                    values[name] = getattr(base, name)
+        return values
 
 
 def declared(cls: type) -> dict[str, Any]:

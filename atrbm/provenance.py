@@ -1,167 +1,191 @@
 """Is the package that runs in this process the one on disk? Only then can a digest name it.
 
-Each module's source and contents are noted as it is imported. Whatever differs later is a patch,
-such as `atrbm.AtRBM.energy = ...` in a notebook.
+The functions and constants that are loaded are compared with those of a fresh copy of each module.
+Whatever differs was patched, as by `atrbm.AtRBM.energy = ...`, or edited since its import.
 """
 
 import hashlib
+import re
 import sys
-from collections.abc import Iterator, Sequence
+import zlib
+from collections.abc import Hashable, Iterable, Iterator
 from contextlib import contextmanager
-from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from copy import copy
+from functools import cache, cached_property, lru_cache
+from importlib import import_module
+from importlib.util import module_from_spec
 from pathlib import Path
-from types import FunctionType, ModuleType
+from types import FunctionType, ModuleType, NoneType
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from atrbm.errors import AtrbmError
+
 PACKAGE = Path(__file__).parent
-COMPUTE_NOTHING = {"report", "cli", "reproduce"}  # files and folders that no result depends on
-ABSENT = object()
+COMPUTE_NOTHING = {"report", "cli", "reproduce", "__main__"}  # no result depends on these
+# Loading these registers types with the compiler, so no copy is made. `rbm.trial` checks them.
+KERNEL = {"fused", "fused_cuda", "wide", "lanes_cpu", "lanes_cuda"}
+CONSTANTS = (str, bytes, int, float, range, Path, re.Pattern, NoneType)
 
 
-class Patch(NamedTuple):
-    """One changed name in a module, a class, a function or a dict."""
+class Definition(NamedTuple):
+    """One name in a module or in a class."""
 
     owner: Any
-    name: Any
-    original: Any  # either may be ABSENT
+    name: str
     value: Any
-
-    def put(self, value: Any) -> None:
-        """Give the name this value."""
-        if isinstance(self.owner, dict):
-            self.owner[self.name] = value
-            if value is ABSENT:
-                del self.owner[self.name]
-        else:
-            setattr(self.owner, self.name, value)
-            if value is ABSENT:
-                delattr(self.owner, self.name)
-
-    def same_as(self, other: "Patch") -> bool:
-        """Whether both give the very same object to one name."""
-        return self.owner is other.owner and self.name == other.name and self.value is other.value
-
-    def __str__(self) -> str:
-        owner = getattr(self.owner, "__name__", "")
-        return f"{owner}.{self.name}" if owner else f"[{self.name!r}]"
-
-
-class Snapshot:
-    """The present contents of `things`, and of the classes, functions and dicts inside them."""
-
-    def __init__(self, things: Sequence[Any], home: str):
-        self.contents: dict[int, tuple[Any, dict]] = {}
-        waiting = list(things)
-        while waiting:
-            owner = waiting.pop()
-            if id(owner) not in self.contents:
-                values = _contents(owner)
-                self.contents[id(owner)] = (owner, values)
-                waiting += [value for value in values.values() if _belongs(value, home)]
-
-    def patches(self) -> list[Patch]:
-        """What has changed since."""
-        found = []
-        for owner, before in self.contents.values():
-            now = _contents(owner)
-            for name in before.keys() | now.keys():
-                original, value = before.get(name, ABSENT), now.get(name, ABSENT)
-                if value is not original and not _harmless(owner, name, original, value):
-                    found.append(Patch(owner, name, original, value))
-        return found
-
-
-def _belongs(value: Any, home: str) -> bool:
-    is_code = isinstance(value, type | FunctionType)
-    return type(value) is dict or (is_code and value.__module__ == home)
-
-
-def _contents(owner: Any) -> dict:
-    if isinstance(owner, dict):
-        return dict(owner)
-    if isinstance(owner, FunctionType):
-        return {"__code__": owner.__code__, "__defaults__": owner.__defaults__}
-    # Python keeps books of its own under names with two underscores.
-    names = vars(owner).items()
-    return {name: value for name, value in names if name[:2] != "__" or callable(value)}
-
-
-def _harmless(owner: Any, name: str, original: Any, value: Any) -> bool:
-    """A package gains its submodules, and a class may be given what it inherits anyway."""
-    if original is not ABSENT:
-        return False
-    if isinstance(owner, type):
-        return getattr(super(owner, owner), name, ABSENT) is value
-    return isinstance(value, ModuleType)
-
-
-_IMPORTED: dict[Path, tuple[bytes, Snapshot]] = {}
-
-
-class _NotingLoader(SourceFileLoader):
-    """Imports a module of the package as usual, and notes its source and contents."""
-
-    def exec_module(self, module: ModuleType) -> None:
-        source = self.get_data(self.path)
-        super().exec_module(module)
-        snapshot = Snapshot([module], module.__name__)
-        names = snapshot.contents[id(module)][1]
-        for patch in patches():  # `from x import y` has just copied any patch of y
-            if names.get(patch.name) is patch.value:
-                names[patch.name] = patch.original
-        _IMPORTED[Path(self.path)] = (source, snapshot)
-
-
-class _NotingFinder:
-    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
-        if not name.startswith("atrbm.") or COMPUTE_NOTHING & set(name.split(".")):
-            return None
-        spec = PathFinder.find_spec(name, path, target)
-        if spec and isinstance(spec.loader, SourceFileLoader):
-            spec.loader = _NotingLoader(name, spec.loader.path)
-        return spec
-
-
-def watch_imports() -> None:
-    """Called once, by `import atrbm`."""
-    sys.meta_path.insert(0, _NotingFinder())
-
-
-def patches() -> list[Patch]:
-    """Every change to the package since it was imported."""
-    return [patch for _, snapshot in list(_IMPORTED.values()) for patch in snapshot.patches()]
-
-
-def changes() -> list[str]:
-    """How the running package differs from its files: names patched, and files edited since."""
-    edited = [
-        f"{path.name} (edited since it was imported)"
-        for path, (source, _) in list(_IMPORTED.items())
-        if not path.is_file() or path.read_bytes() != source
-    ]
-    return sorted({*map(str, patches()), *edited})
-
-
-@contextmanager
-def confined(own: list[Patch]) -> Iterator[None]:
-    """Apply the patches in `own` for this block alone. Any that the block makes join them."""
-    outside = patches()
-    for patch in own:
-        patch.put(patch.value)
-    try:
-        yield
-    finally:
-        own[:] = [patch for patch in patches() if not any(map(patch.same_as, outside))]
-        for patch in own:
-            patch.put(patch.original)
-        for patch in outside:
-            patch.put(patch.value)
+    described: Hashable  # equal for values that behave alike
 
 
 def code_digest() -> str:
     """SHA-256 of the package's files that compute, as they are on disk."""
     digest = hashlib.sha256()
-    for name in sorted(path.relative_to(PACKAGE).as_posix() for path in PACKAGE.rglob("[!.#]*.py")):
-        if not COMPUTE_NOTHING & set(name.removesuffix(".py").split("/")):
-            digest.update((name + (PACKAGE / name).read_text(encoding="utf-8")).encode())
+    for name in _files():
+        digest.update((name + (PACKAGE / name).read_text(encoding="utf-8")).encode())
     return digest.hexdigest()
+
+
+def running_digest() -> str | None:
+    """`code_digest`, if that is the code that runs."""
+    return None if changes() else code_digest()
+
+
+def changes() -> list[str]:
+    """The names in the running package that differ from its files."""
+    loaded = definitions(_modules())
+    described = frozenset((label, one.described) for label, one in loaded.items())
+    return list(_unlike_the_files(described, code_digest()))
+
+
+@lru_cache(maxsize=4)
+def _unlike_the_files(loaded: frozenset[tuple[str, Hashable]], digest: str) -> tuple[str, ...]:
+    """The `digest` of the files is only part of the cache's key."""
+    fresh = set()
+    for module in _modules():
+        spec: Any = module.__spec__
+        other = module_from_spec(spec)
+        try:
+            spec.loader.exec_module(other)
+        except Exception:  # the file is gone, or half edited
+            return (module.__name__.removeprefix("atrbm."),)
+        fresh |= {(label, one.described) for label, one in definitions([other]).items()}
+    return tuple(sorted({label for label, _ in loaded ^ fresh}))
+
+
+@contextmanager
+def unpatched(who: str) -> Iterator[None]:
+    """Undo and refuse whatever this block changes in the package. `who` is blamed."""
+    import_everything()
+    modules = _modules()
+    before = definitions(modules)
+    copies = {label: copy(one.value) for label, one in before.items() if type(one.value) is dict}
+    try:
+        yield
+    finally:
+        after = definitions(modules)
+        patched = differing(before, after)
+        for label in patched:
+            if label in before:
+                owner, name, value, _ = before[label]
+                setattr(owner, name, copies.get(label, value))
+            else:
+                delattr(after[label].owner, after[label].name)
+    if patched:
+        raise AtrbmError(
+            f"{who} changes atrbm itself ({', '.join(patched)}), which would change the other "
+            "models too; override a method in your subclass instead, such as cd_gradient"
+        )
+
+
+@cache
+def import_everything() -> None:
+    """A module must be loaded before a patch, for the patch to be undone."""
+    for file in _files():
+        parts = file.removesuffix(".py").removesuffix("/__init__").split("/")
+        if not (KERNEL | {"studies", "__init__"}).intersection(parts):
+            import_module(".".join(["atrbm", *parts]))
+
+
+def definitions(modules: Iterable[ModuleType]) -> dict[str, Definition]:
+    """What these modules and their own classes define now, by dotted name."""
+    found = {}
+    for module in modules:
+        home = module.__name__
+        owners: dict[str, Any] = {home: module}
+        for name, value in vars(module).items():
+            if isinstance(value, type) and value.__module__ == home:
+                owners[f"{home}.{name}"] = value
+        for prefix, owner in owners.items():
+            for name, value in vars(owner).items():
+                if not _is_bookkeeping(owner, name, value):
+                    label = f"{prefix}.{name}".removeprefix("atrbm.")
+                    found[label] = Definition(owner, name, value, _described(value))
+    return found
+
+
+def differing(before: dict[str, Definition], after: dict[str, Definition]) -> list[str]:
+    """The names that were added, removed, assigned or changed in place."""
+    labels = before.keys() ^ after.keys()
+    for label in before.keys() & after.keys():
+        old, new = before[label], after[label]
+        if old.value is not new.value or old.described != new.described:
+            labels.add(label)
+    return sorted(labels)
+
+
+def _is_bookkeeping(owner: Any, name: str, value: Any) -> bool:
+    """Python's own notes, a package's submodules, and what a class would inherit anyway."""
+    if name.startswith("__"):
+        return not isinstance(value, FunctionType) or name.startswith("__annotate")
+    if isinstance(owner, type):
+        inherited = [vars(base)[name] for base in owner.__mro__[1:] if name in vars(base)]
+        return bool(inherited) and inherited[0] is value
+    return isinstance(value, ModuleType) and value.__name__ == f"{owner.__name__}.{name}"
+
+
+def _described(value: Any, depth: int = 5) -> Hashable:
+    """A function by its code, a constant by its value, and anything else by its type."""
+    if isinstance(value, CONSTANTS):
+        return repr(value)
+    if isinstance(value, (type, ModuleType)):
+        return getattr(value, "__module__", ""), value.__name__
+    if type(value) is np.ndarray:
+        return value.shape, zlib.crc32(value.tobytes())
+    if isinstance(value, FunctionType):
+        parts = value.__defaults__, value.__kwdefaults__, vars(value).get("__wrapped__")
+        return value.__code__, *(_described(part, depth - 1) for part in parts if part)
+    described = [_described(part, depth - 1) for part in _parts(value)] if depth > 0 else []
+    is_unordered = isinstance(value, (set, frozenset))
+    return type(value).__name__, frozenset(described) if is_unordered else tuple(described)
+
+
+def _parts(value: Any) -> Iterable[Any]:
+    if isinstance(value, dict):
+        return value.items()
+    if isinstance(value, (list, tuple, set, frozenset)):
+        return value
+    if isinstance(value, property):
+        return [value.fget]
+    if isinstance(value, cached_property):
+        return [value.func]
+    if hasattr(value, "__wrapped__"):  # a class method, or a cached or a compiled function
+        return [value.__wrapped__]
+    if type(value).__module__.startswith("atrbm."):
+        return vars(value).items()
+    return []
+
+
+def _modules() -> list[ModuleType]:
+    """Those of the package that are loaded, and that compute."""
+    return [
+        module
+        for name, module in list(sys.modules.items())
+        if name.startswith("atrbm.")
+        and not (COMPUTE_NOTHING | KERNEL).intersection(name.split("."))
+    ]
+
+
+def _files() -> list[str]:
+    names = sorted(path.relative_to(PACKAGE).as_posix() for path in PACKAGE.rglob("[!.#]*.py"))
+    return [name for name in names if not COMPUTE_NOTHING.intersection(name[:-3].split("/"))]

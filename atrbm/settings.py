@@ -13,7 +13,9 @@ FLOAT32_ABOVE = 200  # tags
 class Settings(Parametrised):
     """Every choice that changes a result, by keyword. Of several values, the first is the default.
 
-    The protocol:
+    A `Settings` remembers which values it was given. Those of a model go before an experiment's.
+
+    The protocol; all but `stars` and `baseline_stars` are the same for every model of a table:
         liked: "high" (4 or more of 5), "above_middle" or "user_mean".
         pool: what is ranked: the user's "held_out" items, or the "catalogue".
         ap: AP is divided by the "hits", or by the "liked" items.
@@ -79,6 +81,8 @@ class Settings(Parametrised):
         return "float32" if self.dtype == "by_width" and tags > FLOAT32_ABOVE else "float64"
 
 
+# The settings that only an experiment has.
+PROTOCOL = ("liked", "pool", "ap", "min_ratings", "top_n", "generations", "subset_ratings")
 # The settings that one model of the paper may have for itself, as in "AtRBM(epochs=5)".
 METHOD = (
     "epochs", "learning_rate", "momentum", "pace", "batch", "batch_size", "hidden_ratio",

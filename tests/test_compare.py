@@ -144,6 +144,24 @@ def test_another_comparison_in_the_same_folder_sets_the_first_aside(result, tmp_
     assert (aside / "comparison_tuning.csv").exists() and not [*tmp_path.glob("*_tuning.csv")]
 
 
+def test_the_results_of_a_class_that_was_edited_since_are_set_aside(tmp_path):
+    def save(sign):
+        class Mine(atrbm.Model):
+            def score(self, query):
+                return sign * query.candidates
+
+        atrbm.compare(DATA, ["Random", Mine], n_runs=1, jobs=1).save(tmp_path)
+        return (tmp_path / "comparison.csv").read_bytes()
+
+    save(1)
+    first = save(1)  # only the times differ
+    assert not (tmp_path / "earlier").exists()
+    save(-1)
+    (aside,) = tmp_path.glob("earlier/*")
+    assert (aside / "comparison.csv").read_bytes() == first
+    assert {path.name for path in aside.iterdir()} == {path.name for path in tmp_path.glob("c*")}
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

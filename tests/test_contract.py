@@ -128,6 +128,22 @@ def test_edge_cases_get_a_full_list(name, changes):
     assert len(ranking.top(5)) == min(5, len(query.candidates))
 
 
+def test_a_known_users_first_page_follows_their_new_ratings(name):
+    """Random and Popularity rank alike for everyone, and Biases moves all scores together."""
+    model, user = fitted(name), USERS[0]
+    own = model.data.ratings[model.data.ratings.user_id == user]
+    history = dict(zip(own.item_id, own.rating, strict=True))
+    unrated = [item for item in DATA.items.index if item not in history]
+    new, pool = unrated[:30], unrated[30:]
+    turned = {item: 6 - rating for item, rating in history.items()}
+    first, *others = (
+        atrbm.Search(model, ratings, pool, user=user).ask(10).item_id.tolist()
+        for ratings in (history, history | dict.fromkeys(new, 5), turned)
+    )
+    is_personalised = name not in ("Random", "Popularity", "Biases")
+    assert [page != first for page in others] == [is_personalised] * 2
+
+
 def test_drives_a_search_to_the_end_of_its_pool(name):
     pool = list(DATA.items.index[:23])
     search, shown = atrbm.Search(fitted(name), candidates=pool), []

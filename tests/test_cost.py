@@ -3,49 +3,17 @@
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 import pytest
 
 import atrbm
 from atrbm.data import simulate
-from atrbm.experiments.experiment import Experiment
 from atrbm.experiments.paper import TABLE3, Paper
 from atrbm.experiments.runner import Runner
-from atrbm.rbm import fit_many, reuse
 from atrbm.rbm.fast import products
 
 
 def own(**shape):
     return replace(simulate(**shape), source=None, name="own")
-
-
-def test_rows_that_take_turns_get_the_lists_that_they_get_alone():
-    experiment = Experiment(simulate(users=10, items=400), atrbm.Settings(epochs=3), n_runs=2)
-    together = experiment.scores("search", TABLE3, "random:4")
-    alone = pd.concat([experiment.scores("search", [row], "random:4") for row in TABLE3])
-    for metric in ("RMSE", "nDCG", "AUC"):
-        np.testing.assert_array_equal(together[metric], alone[metric])
-
-
-def test_an_equal_fit_is_used_again_and_charged_again_and_no_other_is():
-    X = np.eye(4, 6)
-    others = [{"seed": [2]}, {"gaussian": True}, {"epochs": 3}, {"dtype": "float32"}, {"hidden": 2}]
-    calls = [{"Xs": [X], "seed": [1]} | change for change in [{}, {"Xs": [X[::-1]]}, *others]]
-    expected = [fit_many(**call)[0].weights for call in calls]
-    with reuse.reusing():
-        for is_second_time in (False, True):
-            for call, weights in zip(calls, expected, strict=True):
-                before, (rbm,) = reuse.seconds_saved(), fit_many(**call)
-                assert np.array_equal(rbm.weights, weights)
-                assert (reuse.seconds_saved() > before) == is_second_time
-                rbm.weights[:] = 0  # as a variant may
-
-
-def test_reused_fits_take_bounded_memory(monkeypatch):
-    monkeypatch.setattr(reuse, "MOST_BYTES", 1000)
-    with reuse.reusing():
-        assert len(fit_many([np.eye(5)] * 30, epochs=1)) == 30
-        assert len(reuse.RECENT.get().fits) == 1000 // (8 * 25)
 
 
 def test_the_quick_product_and_sigmoid_are_the_plain_ones():

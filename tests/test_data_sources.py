@@ -57,7 +57,7 @@ def put(path, content):
 def site(tmp_path, monkeypatch):
     """Every source points at a local server, which gives `answers` in turn, the last for ever."""
     answers = {CSV: [RATINGS], GZ: [gzip.compress(META)]}
-    asked = []
+    asked, encoded = [], set()
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
@@ -69,6 +69,8 @@ def site(tmp_path, monkeypatch):
             content, promised = answer if isinstance(answer, tuple) else (answer, len(answer))
             self.send_response(200)
             self.send_header("Content-Length", str(promised))
+            if self.path[1:] in encoded:
+                self.send_header("Content-Encoding", "gzip")
             self.end_headers()
             self.wfile.write(content)
 
@@ -90,9 +92,34 @@ def site(tmp_path, monkeypatch):
     for variable, value in (settings | {"ATRBM_OFFLINE": "", "ATRBM_TRUST_FILES": ""}).items():
         monkeypatch.setenv(variable, str(value))
     monkeypatch.setattr(pooch.core, "time", SimpleNamespace(sleep=lambda _: None))
-    yield SimpleNamespace(url=url, answers=answers, asked=asked, data=data, cache=cache, pin=pin)
+    yield SimpleNamespace(
+        url=url, answers=answers, asked=asked, encoded=encoded, data=data, cache=cache, pin=pin
+    )
     server.shutdown()
     server.server_close()
+
+
+@pytest.mark.parametrize("umask", [0o022, 0o002])
+def test_others_can_read_a_shared_cache(site, umask, monkeypatch):
+    monkeypatch.setattr("atrbm.data.cache.MIN_BYTES", 0)
+    before = os.umask(umask)
+    try:
+        load("kindle")
+    finally:
+        os.umask(before)
+    modes = {path.stat().st_mode & 0o777 for path in site.cache.rglob("*")}
+    assert modes == {0o666 & ~umask, 0o777 & ~umask}
+
+
+@pytest.mark.parametrize("pinned", [False, True])
+def test_a_server_may_call_gzip_the_content_encoding(site, pinned):
+    (packed,) = site.answers[GZ]
+    site.answers[CSV] = [gzip.compress(RATINGS)]
+    site.encoded.update([CSV, GZ])
+    if pinned:
+        site.pin("kindle", sha256={CSV: sha256(RATINGS), GZ: sha256(packed)})
+    folder = fetch("kindle")
+    assert [(folder / name).read_bytes() for name in (CSV, GZ)] == [RATINGS, packed]
 
 
 def test_downloads_once_with_progress(site, capsys):

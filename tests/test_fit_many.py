@@ -52,7 +52,8 @@ def test_fused_kernel_matches_the_definition(rows, n, **plan):
 )
 def test_the_step_for_wide_rbms_matches_the_definition(rows, shape, **plan):
     plan |= {"hidden": shape[1], "epochs": 6}
-    Xs = [X * matrices([1], shape[0], seed=1)[0] * 1.25 for X in matrices(rows, shape[0])]
+    used = matrices([1], shape[0], seed=1)[0] * (1.25 if plan["gaussian"] else 0.8)
+    Xs = [X * used for X in matrices(rows, shape[0])]
     expected = fit_many(Xs, engine="arrays", **plan)
     np.testing.assert_allclose(flat(fit_many(Xs, **plan)), flat(expected), atol=1e-9)
 
@@ -146,7 +147,7 @@ def test_training_stays_finite_and_learns_at_1000_tags(gaussian):
         ([np.full((2, 3), np.nan)], {"engine": "arrays"}, "NaN"),
         ([np.ones((2, 3))], {"dtype": "int8"}, "float32, float64"),
         ([np.ones((2, 3))], {"backend": "tpu"}, "numpy, cupy"),
-        ([np.full((2, 3), 1e307)], {"learning_rate": 100}, "diverged"),
+        ([np.full((2, 3), 1e308)], {"gaussian": True, "momentum": 0.99}, "diverged"),
     ],
 )
 def test_bad_input_is_refused(Xs, options, message):

@@ -164,7 +164,7 @@ def test_no_draw_of_the_start_up_check_is_so_close_that_rounding_decides_it(monk
 
 THREAD_BY_THREAD = """
 import numpy as np
-from atrbm.rbm import fit_many, training
+from atrbm.rbm import fit_many, many
 from atrbm.rbm.fast import launch
 from atrbm.rbm.gpu_checks import check_backend
 
@@ -176,9 +176,9 @@ for tags, hidden, gaussian, sampled in cases:
     Xs = [(rng.random((rows, tags)) < 0.3) * 1.0 for rows in (40, 0, 1)]
     plan = {"hidden": hidden, "epochs": 2, "gaussian": gaussian, "sample_hidden": sampled}
     expected = fit_many(Xs, engine="arrays", **plan)
-    definition, training.fit = training.fit, None  # the kernel must do the work
+    definition, many._train_on_arrays = many._train_on_arrays, None  # the kernel must do the work
     found = fit_many(Xs, backend="cupy", **plan)
-    training.fit = definition
+    many._train_on_arrays = definition
     for theirs, ours in zip(found, expected, strict=True):
         for part, same in zip(theirs, ours, strict=True):
             np.testing.assert_allclose(part, same, rtol=0, atol=1e-12)

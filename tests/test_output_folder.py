@@ -21,6 +21,7 @@ from test_reproduce import ATRBM, QUICK, atrbm, empty_machine  # noqa: F401 (a f
 
 from atrbm import AtrbmError, Study
 from atrbm.data import simulate
+from atrbm.report.tables import Table
 from atrbm.reproduce import notebooks
 
 pytestmark = pytest.mark.slow
@@ -163,6 +164,43 @@ def test_a_studys_own_folder_is_kept_and_set_aside_like_the_rest(tmp_path):
     for name in ("../up", "a/b/c", str(tmp_path / "root")):
         with pytest.raises(AtrbmError, match="FOLDER/NAME"):
             Study("simulated", "out").save(name, pd.DataFrame())
+
+
+def test_other_results_of_the_same_study_are_set_aside_whatever_made_them():
+    from matplotlib.figure import Figure
+
+    def save(value, seconds):
+        study, figure = Study("simulated", "out"), Figure(figsize=(1, 1))
+        figure.suptitle(f"{value}")
+        study.save("numbers", pd.DataFrame({"x": [value], "fit_seconds": [seconds]}))
+        study.save("picture", figure)
+        study.save("constant", Table("", ["x", "Time(s)"], [["0", str(seconds)]]))
+        study.save("table", Table("", ["x"], [[str(value)]]))
+
+    save(1, seconds=5)
+    save(1, seconds=6)
+    assert not Path("out/earlier").exists()
+    save(2, seconds=7)
+    numbers, picture, table = map(contents, sorted(Path("out/earlier").iterdir()))
+    assert numbers["numbers.csv"] == b"x,fit_seconds\n1,6\n" and len(numbers) == 2
+    assert set(picture) == {"picture.png", "picture.pdf", "record.json"} and "table.tex" in table
+
+
+@pytest.mark.parametrize("out", ["run{1}", "{out} [a] $HOME }{ 100%"])
+def test_a_folders_name_is_no_format_string(out):
+    assert atrbm("reproduce", "simulated", "--only", "04", "--out", out, *ROWS) == 0
+    assert {"04_eda.ipynb", "table3.csv"} <= set(contents(out)) and contents(f"{out}/.store")
+    assert [path.name for path in Path().iterdir()] == [out]
+
+
+def test_a_folder_that_papermill_reads_as_a_number_is_found_or_the_cause_is_named():
+    own_data("007")
+    own_data("1.10")
+    assert [Study(number).datasets[0].name for number in (7, 1.1)] == ["007", "1.10"]
+    own_data("7")
+    for parameters in ({"dataset": 7}, {"dataset": 8}, {"dataset": "simulated", "out": 7}):
+        with pytest.raises(AtrbmError, match=r"as a number.* -r (dataset|out) NAME"):
+            Study(**parameters)
 
 
 def test_the_command_decides_and_not_a_saved_notebook(monkeypatch, tmp_path):

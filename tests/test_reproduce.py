@@ -126,7 +126,7 @@ def test_own_data_with_no_tags_or_times_and_an_own_model(tmp_path):
 
 @pytest.mark.slow
 def test_a_failing_notebook_publishes_nothing(earlier, tmp_path):
-    (tmp_path / "bad.py").write_text("import atrbm\nclass Bad(atrbm.Model):\n    score = 3\n")
+    (tmp_path / "bad.py").write_text("import atrbm\nclass Bad(atrbm.Model):\n    pass\n")
     options = "--only 01,05 --algorithms IEDA --model bad.py:Bad"
     assert "05_baselines stopped" in atrbm("reproduce", "simulated", *options.split(), *QUICK)
     assert {path.name for path in earlier.glob("[!.]*")} == {
@@ -204,6 +204,13 @@ def test_plain_papermill_refuses_a_misspelt_parameter():
 def test_a_notebook_is_given_just_the_parameters_that_it_declares():
     lesson, table = (notebooks._declared(nbformat.read(p, 4)) for p in notebooks.find(["1", "5"]))
     assert lesson == {"dataset", "seed", "settings", "columns"} and {"model", "users"} < table
+
+
+@pytest.mark.parametrize("path", notebooks.find(everything=True), ids=lambda path: path.stem)
+def test_papermill_can_read_every_parameter(path):
+    import papermill
+
+    assert set(papermill.inspect_notebook(path)) == notebooks._declared(nbformat.read(path, 4))
 
 
 def test_copying_the_notebooks_keeps_edited_ones(tmp_path):

@@ -1,9 +1,12 @@
 """The store, processes and a Dask cluster give the serial run's results, and never a stale one."""
 
 import os
+import shutil
+import subprocess
 import sys
 import threading
 import time
+from functools import wraps
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +20,7 @@ from atrbm.experiments.evaluation import METRICS
 from atrbm.experiments.experiment import Experiment
 from atrbm.experiments.runner import Runner
 from atrbm.method import preference
-from atrbm.rbm import kernels
+from atrbm.rbm import counter, kernels
 from atrbm.rbm.many import THREADS
 from atrbm.search import hybrid
 
@@ -64,15 +67,13 @@ class Up(atrbm.Model):
 UP = run(Up, store=None).AUC  # with the other sign it is 1 − UP
 
 
-def test_other_data_settings_parameters_or_code_are_never_served_stale(monkeypatch):
+def test_other_data_settings_or_parameters_are_never_served_stale():
     first = run("AtRBM").seconds
     assert run("AtRBM").seconds == first and len(pieces()) == 1
     run("AtRBM", data=DATA.select(np.arange(len(DATA.ratings)) % 9 > 0))
     run("AtRBM", settings=atrbm.Settings(epochs=3))
     run("AtRBM(epochs=4)")
-    monkeypatch.setattr(provenance, "code_digest", lambda: "edited")
-    run("AtRBM")
-    assert len(pieces()) == 5
+    assert len(pieces()) == 4
 
 
 def test_a_stopped_run_goes_on_where_it_stopped():
@@ -112,14 +113,53 @@ def test_patched_constants_dicts_and_code_count_too(monkeypatch):
     monkeypatch.setattr(hybrid, "TOP", 5)
     monkeypatch.setitem(hybrid.TASTE, "tags", 0.0)
     monkeypatch.setattr(kernels.softmax, "__defaults__", (0,))
-    assert provenance.changes() == ["['tags']", "atrbm.search.hybrid.TOP", "softmax.__defaults__"]
+    monkeypatch.setattr(kernels, "energy", wraps(kernels.energy)(lambda *_: 0))
+    monkeypatch.setattr(counter, "INITIAL_WEIGHTS", 2 * counter.INITIAL_WEIGHTS)
+    monkeypatch.setattr(atrbm.Model, "settings", atrbm.Settings(epochs=1))
+    assert provenance.changes() == [
+        "models.interface.Model.settings",
+        "rbm.counter.INITIAL_WEIGHTS",
+        "rbm.kernels.energy",
+        "rbm.kernels.softmax",
+        "search.hybrid.TASTE",
+        "search.hybrid.TOP",
+    ]
 
 
-def test_a_file_of_the_package_that_was_edited_after_its_import_counts(monkeypatch):
-    path = Path(kernels.__file__)
-    monkeypatch.setitem(provenance._IMPORTED, path, (b"earlier", provenance._IMPORTED[path][1]))
-    run("RBM")
-    assert pieces() == {}
+def test_no_module_of_the_package_looks_changed_and_none_installs_a_hook():
+    provenance.import_everything()
+    assert provenance.changes() == []
+    assert not [hook for hook in sys.meta_path if "atrbm" in type(hook).__module__]
+
+
+EDITED_WHILE_RUNNING = """
+import sys
+from pathlib import Path
+from IPython.extensions.autoreload import superreload
+import atrbm
+
+def run():
+    result = atrbm.compare("simulated", ["AtRBM"], users="heaviest:1", n_runs=1, jobs=2, store="s")
+    is_noted = "changed atrbm" in str(result.record["notes"])
+    return round(result.table.AUC[0], 9), is_noted, len(list(Path("s").iterdir()))
+
+auc, *rest = run()
+assert rest == [False, 1]
+path = Path("atrbm/rbm/kernels.py")
+old = "return -(v @ rbm.visible_bias) - (hidden"
+new = "return (v @ rbm.visible_bias) + (hidden"
+path.write_text(path.read_text(encoding="utf-8").replace(old, new), encoding="utf-8")
+assert run() == (auc, True, 1)
+superreload(sys.modules["atrbm.rbm.kernels"])
+assert run() == (round(1 - auc, 9), False, 2)
+"""
+
+
+@pytest.mark.slow
+def test_an_edit_to_the_package_is_noted_until_it_is_reloaded_and_then_reaches_the_workers():
+    shutil.copytree(provenance.PACKAGE, "atrbm")
+    environment = os.environ | {"PYTHONPATH": os.getcwd()}
+    subprocess.run([sys.executable, "-c", EDITED_WHILE_RUNNING], env=environment, check=True)
 
 
 @pytest.mark.parametrize("jobs", JOBS)
@@ -157,9 +197,42 @@ def test_an_edit_to_anything_that_a_model_reads_is_seen(top, inside, file, text,
     Path("m/.#mine.py").symlink_to("an editor's lock, which leads nowhere")
     for sign, expected in ((1, UP), (-1, 1 - UP)):
         write(file, text.format(sign))
-        first = run("m/mine.py:M", jobs)
-        assert pytest.approx(expected) == first.AUC
-        assert run("m/mine.py:M", jobs).seconds == first.seconds
+        assert pytest.approx(expected) == run("m/mine.py:M", jobs).AUC
+    assert pieces() == {}
+
+
+def as_parquet(sign, _):
+    pd.DataFrame({"sign": [sign]}).to_parquet("a.parquet")
+
+
+def as_memmap(sign, _):
+    np.array([sign], float).tofile("sign.bin")
+
+
+def as_new_file(sign, _):
+    write(f"signs/{2 - sign}.txt", str(sign))
+
+
+def as_variable(sign, monkeypatch):
+    monkeypatch.setenv("THE_SIGN", str(sign))
+
+
+@pytest.mark.parametrize("jobs", JOBS)
+@pytest.mark.parametrize(
+    ("put", "read"),
+    [
+        (as_parquet, "import pyarrow.parquet as q; SIGN = q.read_table('a.parquet')[0][0].as_py()"),
+        (as_memmap, "import numpy; SIGN = numpy.memmap('sign.bin', float)[0]"),
+        (as_new_file, "import glob; SIGN = int(open(max(glob.glob('signs/*'))).read())"),
+        (as_variable, "import os; SIGN = int(os.environ['THE_SIGN'])"),
+    ],
+    ids=["parquet", "memmap", "glob", "environment"],
+)  # fmt: skip
+def test_so_is_a_change_to_anything_else(put, read, jobs, monkeypatch):
+    write("mine.py", BY_SIGN.format(top=read, inside=""))
+    for sign, expected in ((1, UP), (-1, 1 - UP)):
+        put(sign, monkeypatch)
+        assert pytest.approx(expected) == run("mine.py:M", jobs).AUC
 
 
 @pytest.mark.parametrize("jobs", JOBS)
@@ -180,21 +253,53 @@ def test_two_folders_each_have_their_own_utils(jobs, monkeypatch):
 @pytest.mark.parametrize(
     "when", ["patch()", "M.learn = lambda self, data: patch()", "M.__init__ = lambda self: patch()"]
 )
-def test_a_files_patch_applies_to_its_own_row_alone(when, jobs):
-    source = """
-import atrbm
-energy = atrbm.AtRBM.energy
-def patch():
-    atrbm.AtRBM.energy = lambda self, items: -energy(self, items)
-class M(atrbm.AtRBM):
-    pass
-"""
-    write("patcher.py", source + when)
+@pytest.mark.parametrize(
+    ("patch", "named"),
+    [
+        ("atrbm.AtRBM.energy = lambda self, items: items[:, 0]", "AtRBM.energy"),
+        ("atrbm.rbm.training.WARM_EPOCHS = 0", "training.WARM_EPOCHS"),
+    ],
+)
+def test_a_file_that_patches_the_package_is_refused_and_leaves_no_trace(patch, named, when, jobs):
+    source = f"import atrbm\ndef patch():\n    {patch}\nclass M(atrbm.AtRBM):\n"
+    write("patcher.py", f"{source}    learns_from = 'nothing'\n{when}")
     clean = run("AtRBM", store=None).AUC
     experiment = Experiment(DATA, n_runs=1, runner=Runner("store", jobs=jobs))
-    scores = experiment.scores("ranking", ["patcher.py:M", "AtRBM"], "heaviest:1")
-    assert scores.AUC.tolist() == pytest.approx([1 - clean, clean])
+    with pytest.raises(atrbm.AtrbmError, match=f"patcher.py changes .*{named}.*override"):
+        experiment.scores("ranking", ["patcher.py:M", "AtRBM"], "heaviest:1")
     assert clean == run("AtRBM", jobs).AUC and provenance.changes() == []
+
+
+@pytest.mark.parametrize("jobs", JOBS)
+def test_so_is_any_model_that_patches_it_while_it_scores(jobs):
+    class M(Up):
+        def score(self, query):
+            hybrid.TASTE["tags"] = 0.0
+            return query.candidates
+
+    write("mine.py", BY_SIGN.format(top="SIGN = 1", inside="atrbm.search.hybrid.TASTE.clear()"))
+    for model in (M, "mine.py:M"):
+        with pytest.raises(atrbm.AtrbmError, match=r"changes .*hybrid.TASTE"):
+            run(model, jobs)
+    assert provenance.changes() == [] and run("hybrid", jobs).AUC == run("hybrid", store=None).AUC
+
+
+@pytest.mark.parametrize("jobs", JOBS)
+def test_a_patch_that_a_model_takes_back_changes_its_own_row_alone(jobs):
+    source = """
+import atrbm
+from unittest import mock
+class M(atrbm.AtRBM):
+    learns_from = "nothing"
+    def train(self, users):
+        with mock.patch("atrbm.rbm.counter.Sampler.visible", lambda self, chances: 1 - chances):
+            super().train(users)
+"""
+    write("mine.py", source)
+    clean = run("AtRBM", store=None).RMSE
+    experiment = Experiment(DATA, n_runs=1, runner=Runner("store", jobs=jobs))
+    own, papers = experiment.scores("ranking", ["mine.py:M", "AtRBM"], "heaviest:1").RMSE
+    assert own != papers == clean == run("AtRBM", jobs).RMSE
 
 
 @pytest.mark.parametrize("jobs", JOBS)

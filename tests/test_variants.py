@@ -96,7 +96,7 @@ def test_all_users_train_together(monkeypatch):
 
     monkeypatch.setattr(preference, "fit_many", counting)
     Experiment(DATA, n_runs=1).scores("ranking", [Sharper], "heaviest:12")
-    assert sizes[-2:] == [12, 12] and len(sizes) == 3  # the first call only loads the kernel
+    assert sizes == [1, 1, 12, 12]  # the first two calls only load the kernel
 
 
 def test_an_own_step_trains_both_rbms_and_the_papers_step_gives_the_papers_numbers():
@@ -173,6 +173,113 @@ def test_a_models_own_settings_go_before_the_experiments():
     ).settings == atrbm.Settings(epochs=3, energy="free")
 
 
+class FreeEnergy(atrbm.AtRBM):
+    energy = "free"
+
+
+class AnnotatedEnergy(atrbm.AtRBM):
+    energy: str = "free"
+
+
+class InheritedEnergy(FreeEnergy):
+    pass
+
+
+class OwnSettings(atrbm.AtRBM):
+    settings = atrbm.Settings(epochs=20)
+
+
+class OwnConstructor(atrbm.AtRBM):
+    def __init__(self, epochs=20):
+        super().__init__()
+        self.epochs = epochs
+
+
+class Line(atrbm.AtRBM):
+    stars = "line"
+
+
+@pytest.mark.parametrize(
+    ("model", "meaning"),
+    [
+        (Same(settings=atrbm.Settings(stars="line")), {"stars": "line"}),
+        (Line, {"stars": "line"}),
+        (Same(settings=atrbm.Settings(epochs=20)), {"epochs": 20}),
+        (Same(settings={"epochs": 20}), {"epochs": 20}),
+        (atrbm.make_model("AtRBM", atrbm.Settings(epochs=20)), {"epochs": 20}),
+        (atrbm.tuned(Sharper(settings={"epochs": 20}), gain=[1]), {"epochs": 20}),
+        (OwnSettings, {"epochs": 20}),
+        (OwnConstructor, {"epochs": 20}),
+        (FreeEnergy, {"energy": "free"}),
+        (AnnotatedEnergy, {"energy": "free"}),
+        (InheritedEnergy, {"energy": "free"}),
+        (FreeEnergy(energy="gaussian"), {"energy": "gaussian"}),
+    ],
+)
+def test_a_setting_is_honoured_however_it_is_given(model, meaning):
+    def under(settings, model):
+        return Experiment(DATA, settings, n_runs=1).scores("ranking", [model], "heaviest:3")[
+            METRICS
+        ]
+
+    found = under({"epochs": 5}, model)
+    assert found.equals(under({"epochs": 5} | meaning, "AtRBM"))
+    assert not found.equals(under({"epochs": 5}, "AtRBM"))
+
+
+def test_a_baselines_own_settings_are_honoured_and_show_in_its_label():
+    raw = atrbm.make_model("Popularity", {"baseline_stars": "raw"})
+    table = atrbm.compare(DATA, ["Popularity", raw], n_runs=1, jobs=1).table
+    assert table.algorithm[1] == "Popularity(baseline_stars='raw')"
+    assert table.RMSE[1] > 1.5 * table.RMSE[0]
+
+
+def test_a_variant_without_stars_has_no_rmse():
+    assert scores("ranking", type("M", (Same,), {"stars": "none"})).RMSE.isna().all()
+
+
+def test_a_model_may_repeat_the_experiments_protocol_and_not_change_it():
+    settings = atrbm.Settings(top_n=5, pool="catalogue")
+    model = Same(settings=settings)
+    assert len(Experiment(DATA, settings, n_runs=1).scores("ranking", [model], "heaviest:1")) == 1
+    for one in (model, atrbm.tuned(model, epochs=[1, 2])):
+        with pytest.raises(atrbm.AtrbmError, match=r"top_n=5.*the experiment's settings"):
+            scores("ranking", one)
+
+
+Z_SCORES = np.random.default_rng(0).normal(size=(400, 6))
+
+
+class Embedded(atrbm.AtRBM):
+    def tag_matrix(self, data):
+        return Z_SCORES
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda: atrbm.rbm.fit_many([Z_SCORES]),
+        lambda: atrbm.rbm.fit_many([X, 2 * X], engine="arrays"),
+        lambda: atrbm.rbm.fit_many([-DATA.tag_matrix]),
+        lambda: atrbm.AtRBM().fit(Z_SCORES),
+        lambda: atrbm.AtRBM(attention=False).fit(Z_SCORES),
+        lambda: atrbm.AtRBM().fit(X, dislikes=2 * X),
+        lambda: scores("ranking", Embedded),
+        lambda: scores("search", Embedded(attention=False)),
+    ],
+)
+def test_values_outside_0_to_1_are_refused_with_a_way_to_scale_them(call):
+    with pytest.raises(atrbm.AtrbmError, match=r"from 0 to 1.*X\.min\(axis=0\)"):
+        call()
+
+
+def test_values_that_are_scaled_as_advised_give_probabilities():
+    scaled = (Z_SCORES - Z_SCORES.min(axis=0)) / np.ptp(Z_SCORES, axis=0)
+    chances = atrbm.AtRBM().fit(scaled * (1 + 1e-15)).probabilities()
+    assert chances.min() >= 0 and 0 < chances.max() <= 1
+    assert len(atrbm.rbm.fit_many([Z_SCORES], gaussian=True)) == 1
+
+
 def test_labels_show_parameters_and_are_never_shared(tmp_path, monkeypatch):
     class Mine(atrbm.Model):
         def __init__(self, depth=1):
@@ -244,6 +351,8 @@ class FewTags(atrbm.AtRBM):
         (lambda: atrbm.make_model("EASE").fit(DATA.ratings), "from_frames"),
         (lambda: Experiment(DATA.ratings), "from_frames"),
         (lambda: type("M", (atrbm.Model,), {"__annotations__": {"rank": int}, "rank": 8}), "hide"),
+        (lambda: type("M", (atrbm.AtRBM,), {"fitness": 3}), "hide"),
+        (lambda: type("M", (atrbm.AtRBM,), {"energy": "dark"})(), "joint, gaussian, free"),
         (lambda: Sharper(gian=2), "unknown parameter 'gian'; choose from attention, gain"),
         (lambda: Sharper(gain="high"), "gain must be a number"),
         (lambda: Sharper(gain=[1, 2]), "gain must be a number"),

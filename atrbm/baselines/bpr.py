@@ -28,14 +28,17 @@ class BPRMF(Model):
             num_threads=1,
             random_state=self.seed,
         )
-        bpr.fit(sparse.csr_matrix(self.like_matrix(), dtype="f4"), show_progress=False)
+        self.trained_on = self.like_matrix()
+        bpr.fit(sparse.csr_matrix(self.trained_on, dtype="f4"), show_progress=False)
         # The last column is the item's bias, and 1 for a user.
         self.user_factors, self.item_factors = bpr.user_factors, bpr.item_factors
 
     def score(self, query: Query) -> np.ndarray:
-        if query.user in self.data.users and not query.step:
-            user = self.user_factors[self.data.users.get_loc(query.user)]
-        else:  # a new user, or new ratings: stand in the middle of the liked items
-            liked = self.item_factors[query.items[self.likes(query.ratings)], :-1]
-            user = np.append(liked.sum(axis=0) / max(len(liked), 1), 1)
+        liked = query.items[self.likes(query.ratings)]
+        row = self.data.users.get_loc(query.user) if query.user in self.data.users else None
+        if row is not None and set(liked) == set(self.trained_on[[row]].indices):
+            user = self.user_factors[row]
+        else:  # a new user, or other likes: stand in the middle of the liked items
+            middle = self.item_factors[liked, :-1].sum(axis=0) / max(len(liked), 1)
+            user = np.append(middle, 1)
         return self.item_factors[query.candidates] @ user

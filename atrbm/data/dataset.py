@@ -22,6 +22,7 @@ from atrbm.data.summary import Summary
 from atrbm.errors import AtrbmError
 
 MAX_TAGS = 2000
+OUR_COLUMNS = {"user_id", "item_id", "rating", "timestamp", "title", "tags", "description"}
 LIKED_MEANS = {"counts": "the half of a user's items with the higher counts", "clicks": "any click"}
 
 
@@ -29,7 +30,9 @@ LIKED_MEANS = {"counts": "the half of a user's items with the higher counts", "c
 class Dataset:
     """Ratings and tagged items. Build one with `atrbm.load` or `Dataset.from_frames`.
 
-    The order of a file's rows changes nothing in it.
+    The order of a file's rows changes nothing in it. You may add columns of your own to its frames.
+    For any other change, give the changed frames to `Dataset.from_frames`: a data set that was
+    edited in place is refused, because it keeps what it has derived from them.
 
     Attributes:
         ratings: user_id, item_id, rating and timestamp, sorted by user, time and item.
@@ -61,6 +64,18 @@ class Dataset:
     read: Mapping[str, str] = field(default_factory=dict, repr=False)
     kind: str = "stars"
     described: Mapping[str, Any] = field(default_factory=dict, repr=False)
+
+    def __post_init__(self) -> None:
+        # These copies take no memory, and pandas keeps later edits out of them.
+        vars(self)["_as_made"] = [frame.copy(deep=False) for frame in (self.ratings, self.items)]
+
+    def __getstate__(self) -> dict[str, Any]:
+        check_dataset(self)
+        return {name: value for name, value in vars(self).items() if name != "_as_made"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self.__post_init__()
 
     @classmethod
     def from_frames(
@@ -156,7 +171,9 @@ class Dataset:
         Items keep their row numbers, unless a mask `items` (which must cover the kept ratings)
         drops some.
         """
-        part = replace(self, ratings=self.ratings[rows].reset_index(drop=True))
+        check_dataset(self)
+        ratings = self.ratings[rows].reset_index(drop=True)
+        part = replace(self, ratings=ratings, items=self.items.copy(deep=False))
         if items is not None:
             return replace(part, items=self.items[items])
         for name in ("item_hashes", "tagged", "tag_sets"):  # the items are the same
@@ -164,27 +181,29 @@ class Dataset:
         return part
 
     def with_tags_of(self, items: np.ndarray) -> Self:
-        """Past MAX_TAGS tags, take as columns the most frequent on these rows of `items`."""
+        """Past MAX_TAGS tags, take as columns the most frequent on these rows of `items`.
+
+        Between equally frequent ones, the whole catalogue decides.
+        """
         names = self._all_tags[0]
         if set(self.tag_names).issuperset(names):
             return self
-        counts = self._tag_counts(items)
-        best = np.argsort(-counts, kind="stable")[:MAX_TAGS]
-        return replace(self, tag_names=tuple(names[np.sort(best[counts[best] > 0])]))
+        best = np.lexsort([-self._tag_counts(), -self._tag_counts(items)])[:MAX_TAGS]
+        return replace(self, tag_names=tuple(names[np.sort(best)]))
 
     def with_commonest_tags(self, most: int) -> Self:
-        """The same ratings, and only the `most` tags that occur in them most often."""
+        """The same ratings, and only the `most` tags that the most items have."""
         names = self._all_tags[0]
         if len(names) <= most:
             return self
-        kept = set(names[np.argsort(-self._tag_counts(self.item_codes), kind="stable")[:most]])
+        kept = set(names[np.argsort(-self._tag_counts(), kind="stable")[:most]])
         tags = self.items.tags.map(lambda own: tuple(tag for tag in own if tag in kept))
         note = f"Only the {most:,} commonest of the {len(names):,} tags are used."
         items = self.items.assign(tags=tags)
         return replace(self, items=items, tag_names=tuple(sorted(kept)), notes=(*self.notes, note))
 
-    def _tag_counts(self, items: np.ndarray) -> np.ndarray:
-        """How often each of all the tags stands on these rows of `items`."""
+    def _tag_counts(self, items: np.ndarray | slice = slice(None)) -> np.ndarray:
+        """How often each of all the tags stands on these rows of `items`; by default on all."""
         by_set = self._all_tags[1]
         return np.bincount(self.tag_sets[0][items], minlength=by_set.shape[0]) @ by_set
 
@@ -274,6 +293,11 @@ class Dataset:
         return np.fromiter(map(len, self.items.tags.to_numpy()), np.intp) > 0
 
     @cached_property
+    def rankable(self) -> np.ndarray:
+        """Which items an experiment ranks: those with tags or, if none has any, all."""
+        return self.tagged | (not self.tag_names)
+
+    @cached_property
     def every_tag(self) -> list[str]:
         """`tag_names`, and those past the cap."""
         return self._all_tags[0].tolist()
@@ -325,11 +349,18 @@ class Dataset:
 
 
 def check_dataset(data: object) -> None:
-    """Refuse anything but a `Dataset`, and say how to get one."""
+    """Refuse anything but a `Dataset` that is as it was made, and say how to get one."""
     if not isinstance(data, Dataset):
         is_frame = isinstance(data, pd.DataFrame)
         cure = "Dataset.from_frames(ratings, items)" if is_frame else "load(name or folder)"
         raise AtrbmError(f"expected a Dataset, not a {type(data).__name__}; use atrbm.{cure}")
+    for made, now in zip(vars(data)["_as_made"], (data.ratings, data.items), strict=True):
+        for name in OUR_COLUMNS.intersection(made.columns):
+            if not made[name].equals(now.get(name)):
+                raise AtrbmError(
+                    f"{data.name} was changed in place, which would reach some models and not "
+                    "others; make a new one by atrbm.Dataset.from_frames(data.ratings, data.items)"
+                )
 
 
 def _bytes_of(texts: pd.Series | pd.Index) -> tuple[bytes, bytes]:

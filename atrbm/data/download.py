@@ -20,6 +20,11 @@ class Unavailable(AtrbmError):
     """A named data set is neither on disk nor to be downloaded."""
 
 
+def _keep_packed(response: Any, **_: Any) -> None:
+    """Some servers call a .gz file's gzip its encoding, and requests would then unpack it."""
+    response.raw.headers.discard("Content-Encoding")
+
+
 def switched_on(variable: str) -> bool:
     """Whether an environment variable says yes."""
     return os.environ.get(variable, "").strip().lower() not in ("", "0", "false", "no")
@@ -42,9 +47,12 @@ def download(name: str, source: Source, filename: str, later: Sequence[str] = ()
     assert root is not None
 
     def transfer(url: str, partial: str, store: Any) -> None:
-        pooch.HTTPDownloader(progressbar=True, chunk_size=2**16, timeout=TIMEOUT)(
-            url, partial, store
-        )
+        Path(partial).unlink()  # pooch has made it private; a new file follows the umask
+        options: dict[str, Any] = {"progressbar": True, "chunk_size": 2**16, "timeout": TIMEOUT}
+        if filename.endswith(".gz"):
+            options["headers"] = {"Accept-Encoding": "identity"}
+            options["hooks"] = {"response": _keep_packed}
+        pooch.HTTPDownloader(**options)(url, partial, store)
         if filename.endswith(".gz") and filename not in source.sha256:
             _check_gzip(partial)
 

@@ -9,6 +9,7 @@ import pandas as pd
 
 from atrbm.data import Dataset, load
 from atrbm.errors import AtrbmError
+from atrbm.experiments import remarks
 from atrbm.experiments.evaluation import METRICS, Evaluation
 from atrbm.experiments.experiment import Experiment, gather
 from atrbm.experiments.record import record_of
@@ -45,10 +46,10 @@ def compare(
         users: "all" (the default) of the eligible users, "heaviest:N" or "random:N".
         n_runs: 10. A user's runs are averaged before users are paired.
         seed: 0.
-        settings: a `Settings`, or changes to the paper's. A model's own parameters go before them.
+        settings: a `Settings`, or changes to the paper's. A model's own settings go before them.
         backend: "numpy" (the default) or "cupy".
         jobs: processes; by default one a core. A class from this process runs in this process.
-        store: a folder in which to keep finished results; by default none are kept.
+        store: a folder in which to keep the built-in models' results; by default none are kept.
         scheduler: the address of a Dask scheduler; by default none.
 
     Returns a `Comparison`, whose `table` has a row for each model and whose `save` writes it.
@@ -75,10 +76,12 @@ def compare(
     table = means.join(_reach(lists, training)).join(effects.drop(columns=["metric", "users"]))
     table = table.fillna({"verdict": "reference"}).assign(users=scores.user.nunique())
     table.insert(0, PRIMARY, table.pop(PRIMARY))
+    table["notes"] = pd.Series(remarks.by_model(scores, data.name)).map("; ".join)
 
-    record = record_of([experiment], rows, users, experiment.notes(rows))
+    record = record_of([experiment], rows, users, experiment.notes(rows, scores))
     record |= {
         "protocol": protocol,
+        "pool": experiment.settings.pool,
         "evaluated": experiment.describe(users),
         "top_n": experiment.settings.top_n,
     }
@@ -102,7 +105,7 @@ def _reach(lists: pd.DataFrame, training: Dataset) -> pd.DataFrame:
     shown = lists.assign(fame=counts[training.items.index.get_indexer(lists.item_id)])
     distinct = shown.groupby(["algorithm", "run"]).item_id.nunique().groupby("algorithm").mean()
     fame = shown.groupby("algorithm").fame.mean()
-    return pd.DataFrame({"coverage": distinct / len(training.items), "fame": fame})
+    return pd.DataFrame({"coverage": distinct / training.rankable.sum(), "fame": fame})
 
 
 def _tuning(results: Sequence[tuple[Evaluation, pd.DataFrame]]) -> pd.DataFrame:

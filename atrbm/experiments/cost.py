@@ -30,7 +30,7 @@ def of_cases(
     """One run of the `models` on each of some users, who have `counts` ratings."""
     steps = protocol.settings.generations if protocol.kind == "search" else 1
     known = 0.7 if protocol.kind == "ranking" else 0.35  # of the ratings, on average over the steps
-    candidates = counts / 2 + (len(data.items) if protocol.settings.pool == "catalogue" else 0)
+    candidates = counts / 2 + (data.rankable.sum() if protocol.settings.pool == "catalogue" else 0)
     seconds = np.zeros(len(counts))
     for model in models:
         model = model.candidates[0] if isinstance(model, Tuned) else model

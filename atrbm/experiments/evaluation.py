@@ -1,21 +1,19 @@
 """The task behind every table: fit one model, ask it for lists, and score each list."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from time import perf_counter, process_time
-from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from atrbm.data import Dataset
-from atrbm.experiments import cost, metrics
+from atrbm.experiments import cost, metrics, remarks
 from atrbm.experiments.runner import Task
 from atrbm.keys import derive
 from atrbm.models.interface import Model, Ranking
 from atrbm.models.splits import Case, Protocol, generations
 from atrbm.models.tuning import Tuned
-from atrbm.rbm import reuse
 from atrbm.rbm.many import THREADS
 
 METRICS = ["RMSE", "HR", "MAP", "precision", "nDCG", "AUC"]
@@ -34,26 +32,23 @@ class Evaluation(Task):
     keep_lists: bool = False
 
     def run(self) -> pd.DataFrame:
-        """A row for each list. A tuned model's trials are in the frame's `attrs`."""
-        return self.run_together([self])[0]
-
-    @classmethod
-    def run_together(cls, tasks: Sequence[Self]) -> list[pd.DataFrame]:
-        """The models take turns, a generation each, so that they can use each other's RBMs."""
-        fits = [task._fit() for task in tasks]
-        rows: list[list[tuple]] = [[] for _ in tasks]
-        with reuse.reusing(_now):
-            turns = [task._rows(model) for task, (model, _) in zip(tasks, fits, strict=True)]
-            for generation in zip(*turns, strict=True):
-                for so_far, new in zip(rows, generation, strict=True):
-                    so_far += new
-        return [task._frame(own, *fit) for task, own, fit in zip(tasks, rows, fits, strict=True)]
-
-    def company(self) -> Hashable:
-        """Models that learn nothing shared can take turns on the same cases."""
-        if self.model.learns_from != "nothing":
-            return super().company()
-        return id(self.data), id(self.protocol), id(self.panels), id(self.runs)
+        """A row for each list. What concerns the model as a whole is in the frame's `attrs`."""
+        model, fit_seconds = self._fit()
+        uncalled = remarks.watch_overrides(model.best if isinstance(model, Tuned) else model)
+        columns = ["panel", "user", "run", "generation", *METRICS, "sampled", "seconds", "items"]
+        frame = pd.DataFrame(list(self._rows(model)), columns=columns).astype(
+            {"sampled": "boolean"}
+        )
+        frame = frame.assign(fit_seconds=fit_seconds, compile_seconds=model.compile_seconds)
+        if self.keep_lists:
+            ids = self.data.items.index.to_numpy(object)
+            frame["items"] = [ids[shown] for shown in frame["items"]]
+        else:
+            del frame["items"]
+        frame.attrs = {"remarks": model.remarks_on_run(), "uncalled": sorted(uncalled)}
+        if isinstance(model, Tuned):
+            frame.attrs["trials"] = model.trials.to_dict("records")
+        return frame
 
     def on_gpu(self) -> bool:
         """Whether the task trains its RBMs on a GPU."""
@@ -77,40 +72,27 @@ class Evaluation(Task):
         model.fit(train)
         return model, 0.0 if model.learns_from == "nothing" else _clock(model) - start
 
-    def _frame(self, rows: list[tuple], model: Model, fit_seconds: float) -> pd.DataFrame:
-        columns = ["panel", "user", "run", "generation", *METRICS, "seconds", "items"]
-        frame = pd.DataFrame(rows, columns=columns)
-        frame = frame.assign(fit_seconds=fit_seconds, compile_seconds=model.compile_seconds)
-        if self.keep_lists:
-            ids = self.data.items.index.to_numpy(object)
-            frame["items"] = [ids[shown] for shown in frame["items"]]
-        else:
-            del frame["items"]
-        if isinstance(model, Tuned):
-            frame.attrs["trials"] = model.trials.to_dict("records")
-        return frame
-
-    def _rows(self, model: Model) -> Iterator[list[tuple]]:
-        """The rows of one generation of one batch of cases at a time."""
+    def _rows(self, model: Model) -> Iterator[tuple]:
+        """A row for each user, run and generation. `sampled` is None unless the model searches."""
         known: dict = {}
         for panel, users in self.panels.items():
             for cases in self.protocol.batches(self.data, users, self.runs, self.backend):
                 start = _clock(model)
                 for generation, rankings in enumerate(generations(model, cases), 1):
-                    seconds, rows = (_clock(model) - start) / len(cases), []
+                    seconds = (_clock(model) - start) / len(cases)
                     for case, ranking in zip(cases, rankings, strict=True):
                         top = ranking.top(self.protocol.settings.top_n)
                         which = panel, case.known.user, case.run, generation
                         shown = case.known.candidates[top] if self.keep_lists else None
+                        sampled = model.samples_for(case.known) if model.searching else None
                         scores = self._scores(case, ranking, top, known)
-                        rows.append((*which, *scores, seconds, shown))
-                    yield rows
+                        yield *which, *scores, sampled, seconds, shown
                     start = _clock(model)
 
     def _scores(self, case: Case, ranking: Ranking, top: np.ndarray, known: dict) -> list[float]:
         """The METRICS of one answer. The same hits come often, so their scores are `known`."""
         settings, hits = self.protocol.settings, case.liked[top]
-        n, liked = settings.top_n, int(np.count_nonzero(case.liked))
+        n, liked = settings.top_n, int(np.count_nonzero(case.liked)) + case.out_of_reach
         key = hits.tobytes(), liked
         if key not in known:
             known[key] = (
@@ -124,9 +106,6 @@ class Evaluation(Task):
 
 
 def _clock(model: Model) -> float:
-    """Seconds of one thread, without compiling, and as if no RBM had been used again."""
-    return _now() - model.compile_seconds + reuse.seconds_saved()
-
-
-def _now() -> float:
-    return perf_counter() if THREADS.get() == 1 else process_time()  # the latter adds threads up
+    """Seconds of one thread, without compiling."""
+    now = perf_counter() if THREADS.get() == 1 else process_time()  # the latter adds threads up
+    return now - model.compile_seconds

@@ -16,18 +16,17 @@ from atrbm.data import Dataset
 from atrbm.data.dataset import LIKED_MEANS, MAX_TAGS, check_dataset
 from atrbm.data.description import settle
 from atrbm.errors import AtrbmError, unknown
-from atrbm.experiments import cost
+from atrbm.experiments import cost, remarks
 from atrbm.experiments.evaluation import METRICS, Evaluation
 from atrbm.experiments.runner import Runner
 from atrbm.keys import derive, lottery
 from atrbm.method.rivals import IEDA
 from atrbm.models.interface import Model, likes
-from atrbm.models.registry import labelled
-from atrbm.models.splits import Protocol
-from atrbm.models.tuning import Tuned
+from atrbm.models.registry import candidates_of, labelled, registered_name
+from atrbm.models.splits import Protocol, only_rated_items
 from atrbm.parameters import Count, CountOrZero, checked
 from atrbm.rbm.gpu_checks import check_backend
-from atrbm.settings import FLOAT32_ABOVE, Settings, as_settings
+from atrbm.settings import FLOAT32_ABOVE, PROTOCOL, Settings, as_settings
 
 FEWEST_RATINGS, ENOUGH_USERS = 10, 10
 MANY_ITEMS = 30_000
@@ -81,11 +80,8 @@ class Experiment:
 
     @cached_property
     def data(self) -> Dataset:
-        """Without the items that have no tags, unless none has any."""
-        tagged = self.source.tagged
-        if tagged.all() or not self.source.tag_names:
-            return self.source
-        return self.source.select(tagged[self.source.item_codes], tagged)
+        """Without the ratings of items that have no tags. All items keep their row numbers."""
+        return self._rankable_ratings()
 
     @cached_property
     def counts(self) -> pd.Series:
@@ -166,17 +162,27 @@ class Experiment:
         if not choices:
             raise AtrbmError('say which users to evaluate: "all", "heaviest:N" or "random:N"')
         panels = {str(choice): self.users(choice) for choice in choices}
-        theirs = self._rows_of(self.data, [user for users in panels.values() for user in users])
-        data = self.data.with_tags_of(np.unique(self.data.item_codes[theirs]))
+        everyone = [user for users in panels.values() for user in users]
+
+        # The visible tags, the catalogue and the subset are chosen from the training rows alone.
+        data = self._rankable_ratings()  # anew, with any columns that the user has added since
+        theirs, training = self._rows_of(data, everyone), protocol.training_rows(data, everyone)
+        their_items = np.unique(data.item_codes[theirs & training])
+        data = data.with_tags_of(their_items)
+        protocol = protocol.with_catalogue(data, training)
 
         tasks, shares = [], {}
         for label, model in labelled(algorithms, searching=kind == "search").items():
+            self._check_protocol(label, model)
             if model.obstacle(data):
                 continue
             backend = self.backend if _trains_rbms(model) else "numpy"
-            need = (model.learns_from, model.seeded, backend)
+            need = (model.learns_from, model.seeded, bool(registered_name(model)), backend)
             if need not in shares:
-                shares[need] = list(self._shares(model, protocol, data, theirs, panels, backend))
+                part = data
+                if model.learns_from == "subset" and self._is_large:
+                    part = data.select(self._neighbourhood(theirs, their_items))
+                shares[need] = list(self._shares(model, protocol, part, panels, backend))
             for part, users, runs in shares[need]:
                 task = Evaluation(part, protocol, model, users, runs, backend, keep_lists)
                 tasks.append((label, task))
@@ -186,10 +192,16 @@ class Experiment:
         self, tasks: Sequence[tuple[str, Evaluation]], title: str
     ) -> list[tuple[Evaluation, pd.DataFrame]]:
         """Each of the labelled `tasks` with its scores. `title` heads the progress bar."""
-        frames = self.runner.map([task for _, task in tasks], f"{self.data.name}, {title}")
+        name, by_label = self.data.name, defaultdict(list)
+        frames = self.runner.map([task for _, task in tasks], f"{name}, {title}")
         for (label, _), frame in zip(tasks, frames, strict=True):
             frame.insert(0, "algorithm", label)
-            frame.insert(0, "dataset", self.data.name)
+            frame.insert(0, "dataset", name)
+            by_label[label].append(frame)
+        for label, own in by_label.items():
+            said = [(name, label, remark) for remark in remarks.of_tasks(own)]
+            for frame in own:
+                frame.attrs["remarks"] = said
         return [(task, frame) for (_, task), frame in zip(tasks, frames, strict=True)]
 
     def varied(self, n_runs: int | None = None, **changes: Any) -> Self:
@@ -197,8 +209,8 @@ class Experiment:
         runs = min(self.n_runs, n_runs or self.n_runs)
         return replace(self, requested=self.requested.updated(changes), n_runs=runs)
 
-    def notes(self, rows: Rows | None = None) -> list[str]:
-        """What a reader of a table with these `rows`, models by label, must know."""
+    def notes(self, rows: Rows | None = None, scores: pd.DataFrame | None = None) -> list[str]:
+        """What a reader must know of a table with these `rows` (models by label) and `scores`."""
         source, data, settings = self.source, self.data, self.settings
         liked = {
             "high": f"{data.liked:g} or more",
@@ -211,13 +223,16 @@ class Experiment:
             notes.append(f"Liked means {LIKED_MEANS[data.kind]}.")
         if settings.pool == "catalogue":
             notes.append("The whole catalogue is ranked, and an unrated item is a miss.")
+        if only_rated_items(data, settings):
+            notes.append(
+                "An item without a training rating is not ranked, and a like of it is a miss."
+            )
         notes += data.caveats()
-        if data is not source:
-            items = len(source.items) - len(data.items)
+        if items := np.count_nonzero(~data.rankable):
             ratings = len(source.ratings) - len(data.ratings)
             notes.append(f"{items:,} items without tags ({ratings:,} ratings) are left out.")
         if len(data.tag_names) == MAX_TAGS:
-            notes.append(f"Visible units: the {MAX_TAGS:,} most frequent tags on the rated items.")
+            notes.append(f"Visible units: the {MAX_TAGS:,} tags most frequent in training.")
         if settings.dtype_for(len(data.tag_names)) == "float32":
             notes.append(f"RBMs of more than {FLOAT32_ABOVE} tags work in float32.")
         if settings.min_ratings != self.requested.min_ratings:
@@ -236,6 +251,8 @@ class Experiment:
                 f"{', '.join(cut)}: trained on a subset, the evaluated users and "
                 f"{settings.subset_ratings:,} ratings of those who share most items with them."
             )
+        if scores is not None:
+            notes += remarks.sentences(scores, data.name)
         if changes := provenance.changes():
             notes.append(f"Every row ran on a changed atrbm: {', '.join(changes)}.")
         return notes
@@ -247,6 +264,17 @@ class Experiment:
             if reason := model.obstacle(self.data):
                 labels[reason].append(label)
         return [f"{', '.join(names)}: not run, because {why}." for why, names in labels.items()]
+
+    def _check_protocol(self, label: str, model: Model) -> None:
+        """Refuse a model whose own settings ask for another protocol than the table has."""
+        for one in (model, *candidates_of(model)):
+            for name, value in vars(as_settings(one.settings)).items():
+                ours = getattr(self.requested, name), getattr(self.settings, name)
+                if name in PROTOCOL and value not in ours:
+                    raise AtrbmError(
+                        f"{label} has {name}={value!r}, which must be the same for all models; put "
+                        "it in the experiment's settings, as in compare(..., settings=...)"
+                    )
 
     def _check_likes(self, settings: Settings) -> None:
         """Refuse data in which the eligible users like almost nothing, or everything."""
@@ -266,23 +294,15 @@ class Experiment:
             )
 
     def _shares(
-        self,
-        model: Model,
-        protocol: Protocol,
-        data: Dataset,
-        theirs: np.ndarray,
-        panels: dict,
-        backend: str,
+        self, model: Model, protocol: Protocol, data: Dataset, panels: dict, backend: str
     ) -> Iterator[tuple[Dataset, dict, list[int]]]:
         """The data, the panels and the runs of each of a model's tasks."""
         runs = list(range(self.n_runs))
         if model.learns_from != "nothing":
-            if model.learns_from == "subset" and self._is_large:
-                data = self._only(data, self._neighbourhood(theirs))
             for group in [[run] for run in runs] if model.seeded else [runs]:
                 yield data, panels, group
             return
-        data = self._only(data, theirs)
+        data = self._only(data, [user for users in panels.values() for user in users], model)
         for panel, users in panels.items():
             if backend == "cupy":  # a GPU is fed all users and runs at once
                 yield data, {panel: users}, runs
@@ -293,7 +313,7 @@ class Experiment:
             count = math.ceil(len(users) / max(1, size // len(runs)))
             for first in range(count):
                 group = users[first::count]  # heavy and light users mixed
-                part = self._only(data, self._rows_of(data, group))
+                part = self._only(data, group, model)
                 for start in range(0, len(runs), size):
                     yield part, {panel: group}, runs[start : start + size]
 
@@ -303,25 +323,37 @@ class Experiment:
         rows = labelled(SLOW_ROWS[kind], searching=kind == "search").values()
         return cost.of_cases(rows, protocol, data, self.counts[users].to_numpy())
 
-    def _neighbourhood(self, theirs: np.ndarray) -> np.ndarray:
-        """These ratings, and more from the users who share most items: on those items first."""
-        users, items = self.data.user_codes, self.data.item_codes
-        on_their_items = np.isin(items, items[theirs])
-        shared = np.bincount(users, on_their_items)[users]
-        order = np.lexsort([-shared, ~on_their_items, theirs])
+    def _neighbourhood(self, theirs: np.ndarray, their_items: np.ndarray) -> np.ndarray:
+        """The ratings `theirs`, and those of the other users who have most of `their_items`."""
+        users = self.data.user_codes
+        shared = np.bincount(users, np.isin(self.data.item_codes, their_items))[users]
+        order = np.lexsort([-shared, theirs])
         rows = theirs.copy()
         rows[order[: self.settings.subset_ratings]] = True
         return rows
 
-    def _only(self, data: Dataset, rows: np.ndarray) -> Dataset:
-        if self.settings.pool == "catalogue":
+    def _only(self, data: Dataset, users: Sequence[str], model: Model) -> Dataset:
+        """These users' ratings, for a model that shares nothing between users.
+
+        Such a model of ours looks at no other items and holds no array of them. Leaving those out
+        changes none of its lists, and spares each task a large catalogue.
+        """
+        rows = self._rows_of(data, users)
+        if self.settings.pool == "catalogue" or not registered_name(model):
             return data.select(rows)
         return data.select(rows, np.bincount(data.item_codes[rows], minlength=len(data.items)) > 0)
+
+    def _rankable_ratings(self) -> Dataset:
+        check_dataset(self.source)
+        source = self.source
+        return (
+            source if source.rankable.all() else source.select(source.rankable[source.item_codes])
+        )
 
     @property
     def _is_large(self) -> bool:
         ratings, limit = len(self.data.ratings), self.settings.subset_ratings
-        return ratings > 4 * limit or (ratings > limit and len(self.data.items) > MANY_ITEMS)
+        return ratings > 4 * limit or (ratings > limit and self.data.rankable.sum() > MANY_ITEMS)
 
     @staticmethod
     def _rows_of(data: Dataset, users: Sequence[str] | pd.Index) -> np.ndarray:
@@ -333,21 +365,23 @@ class Experiment:
 
 def _trains_rbms(model: Model) -> bool:
     """Whether the backend may mean anything to the model. To a baseline it does not."""
-    if isinstance(model, Tuned):
-        return any(map(_trains_rbms, model.candidates))
-    return not (isinstance(model, IEDA) or type(model).__module__.startswith("atrbm.baselines."))
+    return not all(
+        isinstance(one, IEDA) or type(one).__module__.startswith("atrbm.baselines.")
+        for one in candidates_of(model)
+    )
 
 
 def gather(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
     """Scores as one frame, in an order that does not depend on how the work was cut up."""
     if frames:
         scores = pd.concat(frames, ignore_index=True)
-        scores.attrs = {}
+        said = [remark for frame in frames for remark in frame.attrs.get("remarks", ())]
+        scores.attrs = {"remarks": list(dict.fromkeys(said))}
         blocks = scores.groupby(["dataset", "algorithm", "panel"], sort=False).ngroup()
         users = pd.factorize(scores.user, sort=True)[0]
         order = np.lexsort([scores.generation, scores.run, users, blocks])
         return scores.iloc[order].reset_index(drop=True)
     numbers = ["run", "generation", *METRICS, "seconds", "fit_seconds", "compile_seconds"]
     columns = dict.fromkeys(["dataset", "algorithm", "panel", "user"], "str")
-    columns |= dict.fromkeys(numbers, "float")
+    columns |= dict.fromkeys(numbers, "float") | {"sampled": "boolean"}
     return pd.DataFrame(columns=list(columns)).astype(columns)

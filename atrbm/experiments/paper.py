@@ -10,7 +10,9 @@ from atrbm.experiments.experiment import Experiment, Rows, gather
 from atrbm.experiments.statistics import can_differ
 from atrbm.experiments.study import Study
 from atrbm.experiments.summary import by_run, printed, summarise
+from atrbm.models.interface import Model
 from atrbm.models.registry import as_model, labelled, registered_name
+from atrbm.settings import Settings
 
 TABLE2 = ["Random", "Popularity", "BPRMF", "ConvMF", "ATRank", "RBMEDA", "RBM", "AtRBM"]
 TABLE3 = ["IEDA", "RBMIGA", "RBMEDA", "RBMIEDA", "AtRBMIEDA"]
@@ -144,21 +146,27 @@ class Paper:
         self, number: int, rows: Rows, parts: list[pd.DataFrame], choices: list[str]
     ) -> PaperTable:
         study, notes, users, not_run = self.study, list(self.study.notes), {}, {}
+        scores = gather([part[part.panel == c] for part, c in zip(parts, choices, strict=True)])
         for experiment, choice in zip(study.experiments, choices, strict=True):
             name = experiment.data.name
             users[name], not_run[name] = experiment.describe(choice), experiment.not_run(rows)
-            own = experiment.notes(rows)
+            own = experiment.notes(rows, scores)
             if not study.users and choice.startswith("random:") and choice != RANDOM_PANEL:
                 everyone = experiment.describe("all")
                 own.append(f"The users are as many as take minutes; '--users all' runs {everyone}.")
             notes.append(f"{name}: {' '.join(own)}")
-        scores = gather([part[part.panel == c] for part, c in zip(parts, choices, strict=True)])
         means = summarise(scores)
-        stars_from = means.algorithm.map({label: model.stars for label, model in rows.items()})
-        stars_from = stars_from.replace({"line": study.settings.baseline_stars})
+        stars_from = means.algorithm.map(lambda label: _stars_from(rows[label], study.settings))
         means["stars_from"] = stars_from.where(means.RMSE.notna(), "none")
         can_star = can_differ(study.n_runs)
         return PaperTable(means, scores, self.printed(number), users, not_run, can_star, notes)
+
+
+def _stars_from(model: Model, settings: Settings) -> str:
+    """How a row's scores become stars: "own", "none", "line" or "raw"."""
+    if model.stars != "line":
+        return model.stars
+    return vars(model.settings).get("baseline_stars", settings.baseline_stars)
 
 
 def _curves(experiment: Experiment, users: str, scores: pd.DataFrame) -> Curves:

@@ -36,7 +36,7 @@ def record_of(
         "n_runs": first.n_runs,
         "users": users,
         "algorithms": list(rows),
-        "model_files": {file.name: file.read[str(file.path)] for file in files},
+        "model_files": {file.name: file.digests[str(file.path)] for file in files},
         "settings": asdict(first.requested),
         "data": {experiment.source.name: _facts(experiment.source) for experiment in experiments},
         "notes": list(notes),

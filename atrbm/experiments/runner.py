@@ -5,13 +5,12 @@ import os
 import pickle
 import threading
 import time
-from collections import defaultdict
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import pandas as pd
 
@@ -24,6 +23,8 @@ from atrbm.parameters import Count, checked
 from atrbm.rbm.many import THREADS
 
 ONE_AT_A_TIME = threading.RLock()  # a Dask worker with several threads would distort the times
+# A task's number, its result, and whether the package is known to be unedited after it.
+type Outcome = tuple[int, pd.DataFrame, bool]
 
 
 class Task:
@@ -32,15 +33,6 @@ class Task:
     def run(self) -> pd.DataFrame:
         """Do the work."""
         raise NotImplementedError
-
-    @classmethod
-    def run_together(cls, tasks: Sequence[Self]) -> list[pd.DataFrame]:
-        """The results of `tasks` that are of one company."""
-        return [task.run() for task in tasks]
-
-    def company(self) -> Hashable:
-        """Equal for tasks that are done sooner together than apart."""
-        return id(self)
 
     def on_gpu(self) -> bool:
         """Whether the task needs the GPU, which one process feeds."""
@@ -72,59 +64,50 @@ class Runner:
         """Each task's result, computed on one thread and at most once.
 
         A task whose code was defined or patched in this process has no name that another process
-        would understand. It runs here, with `jobs` threads for its RBMs, and is never stored.
+        would understand. It runs here, with `jobs` threads for its RBMs.
         """
-        code = None if provenance.changes() else provenance.code_digest()
-        names = [name_of(task, code) if code else None for task in tasks]
-        store = Store(Path(self.store)) if self.store else None
-        results = {}
-        for number, name in enumerate(names):
-            if store and name and (stored := store.read(name)) is not None:
+        code = provenance.running_digest()
+        names = {n: name for n, task in enumerate(tasks) if code and (name := name_of(task, code))}
+        storable = {n for n, name in names.items() if self.store and not name.model_files}
+        store, results = Store(Path(self.store or "")), {}
+        for number in storable:
+            if (stored := store.read(names[number])) is not None:
                 results[number] = stored
         waiting = {number: task for number, task in enumerate(tasks) if number not in results}
+
         cores = min(self._processes(), len(waiting))
         if self.scheduler or any(task.on_gpu() for task in waiting.values()):
             cores = 1  # there is no estimate for those, so say what a CPU would need
         announce(label, sum(task.seconds() for task in waiting.values()), cores)
-        for number, result, files in self._run(waiting, names, label):
-            results[number] = result
-            if store and (name := names[number]) and files is not None:
-                store.write(name, result, files)
+        with progress(label, len(waiting)) as advance:
+            for number, result, is_same_code in self._run(waiting, names, code):
+                results[number] = result
+                if number in storable and is_same_code:
+                    store.write(names[number], result)
+                advance(1)
         return [results[number] for number in range(len(tasks))]
 
     def _run(
-        self, tasks: Mapping[int, Task], names: Sequence[Name | None], label: str
-    ) -> Iterator[tuple]:
-        here: list[dict[int, Task]] = []
-        travelling: list[dict[int, Task]] = []
-        for company in self._companies(tasks, names):
-            first, task = next(iter(company.items()))
-            has_workers = self._processes() > 1 and not task.on_gpu()
-            travels = names[first] and (self.scheduler or has_workers)
-            (travelling if travels else here).append(company)
-
-        with progress(label, len(tasks)) as advance:
-            for company in here:  # first, so that a slip in a cell shows at once
-                yield from _run_here(company, names, self._processes())
-                advance(len(company))
-            # Inside a partial, data travels with its task. Data scattered apart from it would be
-            # lost with a worker.
-            code = next((name.code for name in names if name), "")
-            calls = (partial(_run_sent, _packed(company), code) for company in travelling)
-            for outcomes in self._elsewhere(calls) if travelling else ():
-                yield from outcomes
-                advance(len(outcomes))
-
-    def _companies(
-        self, tasks: Mapping[int, Task], names: Sequence[Name | None]
-    ) -> list[dict[int, Task]]:
-        """The tasks that run together, by their numbers; each alone if a core would be idle."""
-        companies: dict[Hashable, dict[int, Task]] = defaultdict(dict)
+        self, tasks: Mapping[int, Task], names: Mapping[int, Name], code: str | None
+    ) -> Iterator[Outcome]:
+        """Those that must stay here come first, so that a slip in a cell shows at once."""
+        files = {file for name in names.values() for file in name.model_files}
+        altered = {file for file in files if not file.is_current()}
+        travelling = []
         for number, task in tasks.items():
-            companies[task.company(), task.on_gpu(), bool(names[number])][number] = task
-        if len(companies) < self._processes():
-            return [{number: task} for number, task in tasks.items()]
-        return list(companies.values())
+            name = names.get(number)
+            is_own = name is None or bool(name.model_files)
+            has_workers = self.scheduler or (self._processes() > 1 and not task.on_gpu())
+            if has_workers and name and altered.isdisjoint(name.model_files):
+                travelling.append((number, task, is_own))
+            else:
+                result = _result(task, is_own, self._processes())
+                yield number, result, bool(self.store) and provenance.running_digest() == code
+        # Inside a partial, data travels with its task. Data scattered apart from it would be lost
+        # with a worker.
+        calls = (partial(_run_sent, n, _packed(task), own, code) for n, task, own in travelling)
+        if travelling:
+            yield from self._elsewhere(calls, code)
 
     def _processes(self) -> int:
         if self.jobs:
@@ -133,7 +116,7 @@ class Runner:
 
         return min(joblib.cpu_count(), 16)
 
-    def _elsewhere(self, calls: Iterator[partial]) -> Iterator[list[tuple]]:
+    def _elsewhere(self, calls: Iterator[partial], code: str | None) -> Iterator[Outcome]:
         import joblib
 
         with ExitStack() as stack:
@@ -143,7 +126,9 @@ class Runner:
                 stack.enter_context(joblib.parallel_config("dask"))
                 parallel = joblib.Parallel(-1, **options)
             else:
-                options |= {"initializer": _start_worker, "initargs": (os.getpid(), os.getcwd())}
+                world = code, dict(os.environ)
+                options["initializer"] = _start_worker
+                options["initargs"] = os.getpid(), os.getcwd(), world
                 parallel = joblib.Parallel(self._processes(), max_nbytes=None, **options)
             yield from parallel(joblib.delayed(call)() for call in calls)
 
@@ -160,30 +145,26 @@ def connect(address: str) -> Any:
         raise AtrbmError(f"no Dask scheduler answers at {address}") from error
 
 
-def _run_here(tasks: Mapping[int, Task], names: Any, threads: int = 1) -> list[tuple]:
-    """Each task's number, result, and user's files behind it; None if it must not be stored."""
-    first = next(iter(tasks.values()))
+def _result(task: Task, is_own: bool, threads: int = 1) -> pd.DataFrame:
+    """Run a task. One that `is_own` holds code of the user's, which must not patch the package."""
+    no_patch = provenance.unpatched("a model of yours") if is_own else nullcontext()
     # The process that feeds a GPU has no workers beside it, and scores on every core.
-    with ONE_AT_A_TIME, nullcontext() if first.on_gpu() else _one_blas_thread():
-        allowance = THREADS.set(1 if first.on_gpu() else threads)
+    with ONE_AT_A_TIME, no_patch, nullcontext() if task.on_gpu() else _one_blas_thread():
+        allowance = THREADS.set(1 if task.on_gpu() else threads)
         try:
-            results = first.run_together(list(tasks.values()))
+            return task.run()
         finally:
             THREADS.reset(allowance)
-    outcomes, is_unchanged = [], not provenance.changes()
-    for number, result in zip(tasks, results, strict=True):
-        name = names[number]
-        still_true = name and name.is_current() and is_unchanged
-        outcomes.append((number, result, name.files_read() if still_true else None))
-    return outcomes
 
 
-def _run_sent(packed: bytes, code: str) -> list[tuple]:
-    if code != provenance.code_digest() or provenance.changes():
-        raise AtrbmError("a worker has other atrbm code than this process; restart or update it")
+def _run_sent(number: int, packed: bytes, is_own: bool, code: str | None) -> Outcome:
+    """In a worker. Its files are checked before the task, and the code that it has loaded after."""
     with ONE_AT_A_TIME:
-        tasks = pickle.loads(packed)
-        return _run_here(tasks, {number: name_of(task, code) for number, task in tasks.items()})
+        if code == provenance.code_digest():
+            result = _result(pickle.loads(packed), is_own)
+            if code == provenance.running_digest():
+                return number, result, True
+    raise AtrbmError("a worker has other atrbm code than this process; restart or update it")
 
 
 class _TaskPickler(pickle.Pickler):
@@ -191,18 +172,22 @@ class _TaskPickler(pickle.Pickler):
 
     def reducer_override(self, thing: Any) -> Any:
         if isinstance(thing, type) and (file := file_of(thing)):
-            return load_class, (str(file.path), thing.__name__, file.read)
+            return load_class, (str(file.path), thing.__name__, file.digests)
         return NotImplemented
 
 
-def _packed(tasks: Mapping[int, Task]) -> bytes:
+def _packed(task: Task) -> bytes:
     stream = io.BytesIO()
-    _TaskPickler(stream, pickle.HIGHEST_PROTOCOL).dump(tasks)
+    _TaskPickler(stream, pickle.HIGHEST_PROTOCOL).dump(task)
     return stream.getvalue()
 
 
-def _start_worker(parent: int, folder: str) -> None:
-    """Work in the parent's folder, and end when the parent does, however that comes about."""
+def _start_worker(parent: int, folder: str, world: object) -> None:
+    """Work in the parent's folder, and end when the parent does, however that comes about.
+
+    joblib keeps its workers until these arguments change. So they are replaced when the `world`
+    does: the package's code, or the environment variables.
+    """
     import psutil
     from joblib.externals.loky import process_executor
 

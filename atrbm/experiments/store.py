@@ -1,7 +1,9 @@
-"""Finished results, each under a name that says exactly which code and input made it."""
+"""The built-in models' finished results, each under a digest of the code and input that made it.
+
+A user's own model may read anything, so its results are never stored.
+"""
 
 import hashlib
-import os
 import re
 from contextlib import suppress
 from dataclasses import dataclass
@@ -15,7 +17,7 @@ import pandas as pd
 
 from atrbm.data import Dataset
 from atrbm.files import replacing
-from atrbm.models.own_files import ModelFile, file_of, unchanged
+from atrbm.models.own_files import ModelFile, file_of
 from atrbm.rbm import backend as backends
 from atrbm.rbm.gpu_checks import kernel_works
 
@@ -27,16 +29,7 @@ class Name(NamedTuple):
     """What a task is, to any process."""
 
     digest: str  # of the code, the libraries' versions and the task
-    code: str  # the digest of the package
-    model_files: list[ModelFile]
-
-    def is_current(self) -> bool:
-        """Whether the users' files are still as they were loaded."""
-        return all(file.is_current() for file in self.model_files)
-
-    def files_read(self) -> dict[str, str]:
-        """Every file that the users' models have read, with its digest."""
-        return {path: digest for file in self.model_files for path, digest in file.read.items()}
+    model_files: list[ModelFile]  # of the user's own models in it
 
 
 @dataclass(frozen=True)
@@ -46,19 +39,15 @@ class Store:
     folder: Path
 
     def read(self, name: Name) -> pd.DataFrame | None:
-        """A stored result; None if it is missing or damaged, or a file behind it has changed."""
+        """A stored result; None if it is missing or damaged."""
         with suppress(OSError, ValueError, KeyError):
-            result = pd.read_parquet(self._path(name), page_checksum_verification=True)
-            if unchanged(result.attrs.pop("files")):
-                return result
+            return pd.read_parquet(self._path(name), page_checksum_verification=True)
         return None
 
-    def write(self, name: Name, result: pd.DataFrame, files: dict[str, str]) -> None:
-        """Keep a result, with the digests of the users' files behind it."""
-        piece = result.copy(deep=False)
-        piece.attrs["files"] = files
+    def write(self, name: Name, result: pd.DataFrame) -> None:
+        """Keep a result."""
         with replacing(self._path(name)) as partial:
-            piece.to_parquet(partial, write_page_checksum=True)
+            result.to_parquet(partial, write_page_checksum=True)
 
     def clear(self) -> None:
         """Delete the pieces."""
@@ -81,8 +70,7 @@ def name_of(task: Any, code: str) -> Name | None:
         text = repr((code, versions(task.on_gpu()), _plain(task, files)))
     except _Unnamed, RecursionError:
         return None
-    name = Name(hashlib.sha256(text.encode()).hexdigest(), code, files)
-    return name if name.is_current() else None
+    return Name(hashlib.sha256(text.encode()).hexdigest(), files)
 
 
 @cache
@@ -115,8 +103,7 @@ def _plain(value: Any, files: list[ModelFile]) -> Any:
     if file := file_of(value):
         if file not in files:
             files.append(file)
-        home = (str(file.path), os.getcwd())  # the file may open others by relative paths
-        return home, kind.__name__, _plain(vars(value), files)
+        return str(file.path), kind.__name__, _plain(vars(value), files)
     if kind.__module__.startswith("atrbm.") and hasattr(value, "__dict__"):
         return kind.__module__, kind.__name__, _plain(vars(value), files)
     raise _Unnamed

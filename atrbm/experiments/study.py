@@ -7,6 +7,7 @@ import os
 import shlex
 import sys
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
@@ -75,8 +76,11 @@ class Study:
         labelled(self.algorithms + self.models)
 
         self.notes: list[str] = []  # for every table and figure
+        if isinstance(out, int | float):
+            raise _read_as_a_number("out", out)
         self.out = Path(out)
         self.columns = {ours: str(theirs) for ours, theirs in pairs(columns, typed=False).items()}
+        dataset = _folder_named(dataset) if isinstance(dataset, int | float) else dataset
         is_one_path = isinstance(dataset, str) and dataset and os.path.exists(dataset)
         self.sources = [dataset] if is_one_path else _distinct(dataset)
         self.datasets = [self._load(source) for source in self.sources] or self._default_data()
@@ -172,6 +176,25 @@ class Study:
         if not found:
             self.out /= "simulated"
         return found or [load("simulated")]
+
+
+def _folder_named(number: float) -> str:
+    """The one folder here whose name papermill would turn into this number, as 007 into 7."""
+    names = []
+    for name in os.listdir():
+        with suppress(ValueError):
+            if float(name) == number:
+                names.append(name)
+    if len(names) != 1:
+        raise _read_as_a_number("dataset", number)
+    return names[0]
+
+
+def _read_as_a_number(parameter: str, number: float) -> AtrbmError:
+    return AtrbmError(
+        f"{parameter} came as a number, {number}, so its spelling is lost; give it as text, which "
+        f"in papermill is -r {parameter} NAME"
+    )
 
 
 def _distinct(value: Any) -> list:

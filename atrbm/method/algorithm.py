@@ -82,7 +82,7 @@ class AtRBM(Preference):
     def generation(self, query: Query) -> Ranking:
         """Steps 6 and 7: sample individuals, screen the query's candidates, and score the set S."""
         size = max(self.settings.population, query.count)
-        if len(query.candidates) <= size:  # whatever the individuals are, they take every candidate
+        if not self.samples_for(query):
             feasible = np.arange(len(query.candidates))
         else:
             individuals = self.offspring(
@@ -93,6 +93,10 @@ class AtRBM(Preference):
         ranking = self.evaluate(query, feasible)
         best_first = query.candidates[ranking.top(size)]
         return ranking._replace(memory=Memory(self, len(query.items), best_first))
+
+    def samples_for(self, query: Query) -> bool:
+        """Whether the `query` has more candidates than individuals, which else would take all."""
+        return len(query.candidates) > max(self.settings.population, query.count)
 
     def offspring(self, query: Query, size: int, rng: np.random.Generator) -> np.ndarray:
         """Steps 4 and 6: `size` individuals × tags for this `query`, drawn by `rng` from Eq. 14."""
@@ -105,7 +109,9 @@ class AtRBM(Preference):
         scores = np.full(len(query.candidates), -np.inf)
         stars = np.full(len(query.candidates), np.nan)
         scores[feasible] = self.fitness_of(items)
-        if self.settings.stars == "line":
+        if self.stars == "none":
+            return Ranking(scores)
+        if "line" in (self.stars, self.settings.stars):
             both = self.fitness_of(np.concatenate([query.items, items]))
             seen, unseen = np.split(both, [len(query.items)])
             stars[feasible] = fitted_line(seen, query.ratings, unseen, self.data.scale)
@@ -142,7 +148,7 @@ class AtRBM(Preference):
         return other
 
     def for_run(self, settings: Settings, seed: int, backend: str) -> Self:
-        """A copy to fit under these `settings`, `seed` and `backend`. Its own parameters win."""
+        """A copy to fit under these `settings`, `seed` and `backend`. Its own settings win."""
         for kind in type(self).__mro__[: type(self).__mro__.index(AtRBM)]:
             if "fit" in vars(kind) and not kind.__module__.startswith("atrbm."):
                 raise AtrbmError(

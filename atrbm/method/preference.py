@@ -15,7 +15,7 @@ from scipy import sparse
 from scipy.special import expit
 
 from atrbm.data import Dataset
-from atrbm.errors import AtrbmError
+from atrbm.errors import AtrbmError, NotFinite
 from atrbm.keys import derive
 from atrbm.method.tags import TagModel, dense, row_by_row
 from atrbm.models.interface import Query, checked_scores
@@ -23,6 +23,7 @@ from atrbm.rbm import RBM, Training, fit_many, kernels
 from atrbm.rbm import training as definition
 from atrbm.rbm.backend import Array
 from atrbm.rbm.counter import Sampler
+from atrbm.rbm.trial import kernel_computes
 from atrbm.settings import METHOD
 
 
@@ -119,26 +120,28 @@ class Preference(TagModel):
         """An RBM for each of `Xs` and `seeds`, by Table I; `gaussian` for real visible units."""
         if not Xs:
             return []
-        settings, step = self.settings, self.cd_gradient
-        has_own_step = getattr(step, "__func__", None) is not _PAPERS_STEP
-        hidden = max(1, round(settings.hidden_ratio * Xs[0].shape[1]))
+        settings, tags = self.settings, Xs[0].shape[1]
+        hidden = max(1, round(settings.hidden_ratio * tags))
         rate, epochs = settings.learning_rate, settings.epochs
         if settings.pace == "gentle":  # every hidden unit adds to the effect of a step
             rate, epochs = min(rate, 1 / (1 + hidden)), 3 * epochs
-        rbms = fit_many(
-            Xs,
+        plan = Training(
             hidden=hidden,
-            seed=[derive(seed, gaussian) for seed in seeds],
-            backend=self.backend,
-            dtype=settings.dtype_for(Xs[0].shape[1]),
-            engine=settings.engine,
-            step=step if has_own_step else None,
             epochs=epochs,
             learning_rate=rate,
             momentum=settings.momentum,
             batch_size=settings.batch_size if settings.batch == "mini" else 2**62,
             sample_hidden=settings.hidden_units == "binary",
             gaussian=gaussian,
+        )
+        vars(self).setdefault("_rates", {})["Gaussian" if gaussian else "binary"] = plan.rate
+        rbms = fit_many(
+            Xs,
+            seed=[derive(seed, gaussian) for seed in seeds],
+            backend=self.backend,
+            dtype=settings.dtype_for(tags),
+            step=None if self._suits_the_kernel(plan) else self.cd_gradient,
+            **vars(plan),
         )
         for rbm, X in zip(rbms, Xs, strict=True):
             if not len(X):  # with nothing to learn from, the model is uniform
@@ -149,19 +152,23 @@ class Preference(TagModel):
         """Learn one user's taste, or get ready for all users of a data set. Returns the model.
 
         Parameters:
-            X: the user's liked items × tags; or a `Dataset`, as `Search` needs.
+            X: the user's liked items × tags, from 0 to 1; or a `Dataset`, as `Search` needs.
             dislikes: their other items × tags, for a variant that reads `self.dislikes`.
         """
         if isinstance(X, Dataset):
             super().fit(X)
             start = perf_counter()
             no_rows = self.catalogue.rows(np.zeros(0, int))
-            Preference.train_rbms(self, [no_rows], [0], gaussian=False)  # loads the kernel
+            for gaussian in (False, True):  # loads the kernel, and checks it
+                Preference.train_rbms(self, [no_rows], [0], gaussian)
+            self._rates: dict[str, float] = {}  # shared with each user's copy
             self.compile_seconds += perf_counter() - start
             return self
         self._become(_matrix(X), self.seed)
+        definition.check_input(self.X, is_binary=True, what="X")
         if dislikes is not None:
             self.dislikes = self._checked(dislikes)
+            definition.check_input(self.dislikes, is_binary=True, what="dislikes")
         self.train([self])
         return self
 
@@ -176,6 +183,29 @@ class Preference(TagModel):
         """The tags of the items that the user rated and did not like."""
         self._check_trained()
         return self.disliked_group(self.query) if self.query else self.X[:0]
+
+    def remarks_on_run(self) -> list[str]:
+        """The learning rates that ran, where they are not those that were asked for."""
+        return super().remarks_on_run() + [
+            f"the {kind} RBM's learning rate is capped at {rate:.3g}"
+            for kind, rate in self._rates.items()
+            if rate != self.settings.learning_rate
+        ]
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        """`self.epochs = 5` changes the setting, as `epochs=5` does."""
+        is_setting = name in METHOD and isinstance(value, int | float | str | tuple | np.generic)
+        if is_setting:
+            self._set({name: value})
+        if not (is_setting and name == "energy"):  # the value would hide the method
+            super().__setattr__(name, value)
+
+    def _suits_the_kernel(self, plan: Training) -> bool:
+        """Whether `cd_gradient` is still the paper's, which is all that the kernel computes."""
+        is_ours = getattr(self.cd_gradient, "__code__", None) is _PAPERS_STEP
+        return (
+            is_ours and self.settings.engine == "fused" and kernel_computes(self.cd_gradient, plan)
+        )
 
     def _become(self, X: np.ndarray, seed: int) -> None:
         self._forget()
@@ -198,7 +228,7 @@ class Preference(TagModel):
         return _matrix(items, self.X.shape[1], self.X.dtype)
 
 
-_PAPERS_STEP = Preference.cd_gradient  # the only one that the fused kernel computes
+_PAPERS_STEP = Preference.cd_gradient.__code__
 
 
 def _matrix(X: Array, tags: int | None = None, dtype: Any = float) -> np.ndarray:
@@ -210,6 +240,8 @@ def _matrix(X: Array, tags: int | None = None, dtype: Any = float) -> np.ndarray
         X = np.asarray(dense(X), dtype)
     except TypeError, ValueError:
         raise AtrbmError(f"expected numbers, items × tags; got this {type(X).__name__}") from None
-    if X.ndim != 2 or X.shape[1] != (tags or X.shape[1]) or not np.isfinite(X).all():
+    if X.ndim != 2 or X.shape[1] != (tags or X.shape[1]):
         raise AtrbmError(f"expected finite numbers, items × {tags or 'tags'}; got shape {X.shape}")
+    if not np.isfinite(X).all():
+        raise NotFinite("expected finite numbers, items × tags; got NaN or infinity")
     return X

@@ -33,6 +33,9 @@ class IEDA(TagModel):
     searching = True
     _held = ("population",)
 
+    def samples_for(self, query: Query) -> bool:
+        return True
+
     def score(self, query: Query) -> np.ndarray:
         rng = np.random.default_rng([query.key, query.step])
         size = max(self.settings.population, query.count)

@@ -10,6 +10,7 @@ from atrbm.data import Dataset
 from atrbm.errors import AtrbmError
 from atrbm.keys import lottery
 from atrbm.models.interface import Model, Query
+from atrbm.rbm.training import check_input
 
 DENSE = 2**22  # the most entries that the equations work on at once
 
@@ -20,7 +21,7 @@ class TagModel(Model):
     needs_tags = True
 
     def tag_matrix(self, data: Dataset) -> Any:
-        """Eq. 3: `data.items` × tags, dense or sparse. Override it to add tags of your own."""
+        """Eq. 3: `data.items` × tags, dense or sparse. Tags of your own may lie from 0 to 1."""
         return data.tag_matrix
 
     def fit(self, data: Dataset) -> Self:
@@ -37,6 +38,12 @@ class TagModel(Model):
         """The tags of the other items in the query's history. The paper makes no use of them."""
         others = self.catalogue.tagged[query.items] & ~self._in_group(query)
         return self.catalogue.rows(query.items[others])
+
+    def remarks_on_run(self) -> list[str]:
+        """A search needs at least as many individuals as its list has items."""
+        if self.searching and self.settings.population < self.settings.top_n:
+            return [f"the population is raised to {self.settings.top_n}, the length of a list"]
+        return []
 
     def _in_group(self, query: Query) -> np.ndarray:
         in_group = self.catalogue.tagged[query.items]
@@ -56,8 +63,7 @@ class Catalogue:
                 f"that it is given, and has the shape {np.shape(matrix)}"
             )
         tags = sparse.csr_array(matrix, dtype=float)
-        if not np.isfinite(tags.data).all():
-            raise AtrbmError("tag_matrix holds NaN or infinity")
+        check_input(tags.data, is_binary=True, what="tag_matrix")
         self.tagged = data.tagged | (np.diff(tags.indptr) > 0)
 
         # A row's fingerprint is the sum of a random number for each of its (column, value) pairs.

@@ -11,9 +11,9 @@ from scipy import sparse
 
 from atrbm.data import Dataset
 from atrbm.data.dataset import check_dataset
-from atrbm.errors import AtrbmError
+from atrbm.errors import AtrbmError, NotFinite
 from atrbm.parameters import CountOrZero, Parametrised, checked
-from atrbm.settings import Settings, as_settings
+from atrbm.settings import PROTOCOL, Settings, as_settings
 
 LOWEST = np.finfo(float).min  # of the scores of proposed items
 
@@ -81,7 +81,8 @@ class Model(Parametrised):
         backend: "numpy" (the default) or "cupy".
         **parameters: any annotated class attribute of the subclass, such as `gain: float = 5.0`.
 
-    An experiment works on copies, and gives each its own settings, seed and backend.
+    An experiment works on copies. It gives each a seed, a backend, and the settings that the model
+    was not given itself.
     """
 
     # How scores become stars: they are stars, they need a fitted line, or there are none.
@@ -104,17 +105,15 @@ class Model(Parametrised):
         backend: str = "numpy",
         **parameters: Any,
     ):
-        self.settings = as_settings(settings)
+        own = vars(as_settings(settings))  # only the values that were given
+        self.settings = as_settings(self.settings).updated(own)
         self.seed = checked("seed", seed, CountOrZero)
         self.backend = backend
-        # What the settings say of this model stays with it, as if it were given by keyword.
-        changed = {
-            name: getattr(self.settings, name)
-            for name in self._held
-            if self._holder == "settings"
-            and getattr(self.settings, name) != getattr(Settings, name)
+        # What the settings say of this model counts as if it were given by keyword.
+        held = {
+            name: own[name] for name in self._held if name in own and self._holder == "settings"
         }
-        super().__init__(**(changed | parameters))
+        super().__init__(**(held | parameters))
 
     def fit(self, data: Dataset) -> Self:
         """Learn what all users share from `data`, a `Dataset`. Returns the model."""
@@ -163,17 +162,27 @@ class Model(Parametrised):
         return sparse.csr_array((np.ones(rows.sum()), where), (len(data.users), len(data.items)))
 
     def for_run(self, settings: Settings, seed: int, backend: str) -> Self:
-        """A copy to fit under these `settings`, `seed` and `backend`. Its own parameters win."""
+        """A copy to fit under these `settings`, `seed` and `backend`. Its own settings win."""
         data = vars(self).get("data")
         other = deepcopy(self, {id(data): data})  # a data set never changes, so it is shared
         other._forget()
-        other.settings, other.seed, other.backend = settings, seed, backend
+        protocol = {name: value for name, value in vars(settings).items() if name in PROTOCOL}
+        other.settings = settings.updated(vars(as_settings(self.settings)) | protocol)
+        other.seed, other.backend = seed, backend
         other._set({})
         return other
 
     def for_search(self) -> Self:
         """The model as it takes part in a search. Only a variant of `AtRBM` differs there."""
         return self
+
+    def samples_for(self, query: Query) -> bool:
+        """Whether the answer to this `query` rests on individuals that a search has sampled."""
+        return False
+
+    def remarks_on_run(self) -> list[str]:
+        """What the reader of a table must know of how this model ran."""
+        return []
 
     def _forget(self) -> None:
         """Drop the cached properties that an earlier fit has left."""
@@ -207,14 +216,15 @@ def check_fitted(model: object) -> None:
 
 
 def checked_scores(scores: Any, count: int, model: Model, method: str) -> np.ndarray:
-    """What a model's method returned, if that is `count` numbers."""
+    """What a model's method returned, if that is `count` numbers. A score may be minus infinity."""
     scores = np.asarray(scores, float)
-    if scores.shape != (count,) or np.isnan(scores).any():
-        found = "NaN" if scores.shape == (count,) else f"the shape {scores.shape}"
-        raise AtrbmError(
-            f"{type(model).__name__}.{method} must give {count} numbers here, and gave {found}"
-        )
-    return scores
+    is_finite = np.isfinite(scores) if method == "energy" else scores < np.inf
+    if scores.shape == (count,) and is_finite.all():
+        return scores
+    wanted = f"{type(model).__name__}.{method} must give {count} numbers here"
+    if scores.shape != (count,):
+        raise AtrbmError(f"{wanted}, and gave the shape {scores.shape}")
+    raise NotFinite(f"{wanted}, and gave {'NaN' if np.isnan(scores).any() else 'infinity'}")
 
 
 def likes(ratings: np.ndarray, data: Dataset, settings: Settings) -> np.ndarray:

@@ -1,8 +1,7 @@
 """A user's model file, run apart from every other.
 
-While its code runs, and only then, its folder is on the path, its helpers are the imported
-modules, and its patches of the package apply. Each file that it reads is noted with a digest, so
-that a stored result is known to be out of date when one of them changes.
+While its code runs, and only then, its folder is on the path and its helpers are the imported
+modules. So two files may each have a `utils.py`, and loading a file again reads its helpers again.
 """
 
 import hashlib
@@ -11,50 +10,46 @@ import os
 import sys
 import sysconfig
 import traceback
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext
 from functools import cache, wraps
-from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from itertools import pairwise
 from pathlib import Path
-from types import CodeType, ModuleType
-from typing import Any, ClassVar
+from types import ModuleType
+from typing import Any
 
 from atrbm import provenance
 from atrbm.errors import AtrbmError
 from atrbm.models.interface import Model
 
 MODULE = "atrbm_model_file"  # a file's `__name__`
-NOT_OWN = {"site-packages", "dist-packages", "__pycache__"}
-SYSTEM = {provenance.PACKAGE, *map(Path, [sysconfig.get_path("stdlib"), "/proc", "/sys", "/dev"])}
+NOT_OWN = {"site-packages", "dist-packages"}
+SYSTEM = {provenance.PACKAGE, Path(sysconfig.get_path("stdlib"))}
 
 
 class ModelFile:
     """One execution of a file, as it is on disk now."""
 
-    running: ClassVar[list[ModelFile]] = []  # the innermost is last
-
     def __init__(self, path: str):
         self.name, self.path = path, Path(path).expanduser().resolve()
         if not self.path.is_file():
             raise AtrbmError(f"model file {path} does not exist")
-        source = self.path.read_bytes()
-        self.read = {str(self.path): hashlib.sha256(source).hexdigest()}  # path → digest
-        self.patches: list[provenance.Patch] = []
         self.module = ModuleType(MODULE)
         self.module.__file__ = str(self.path)
         self.modules = {MODULE: self.module}
         self.search_path = [str(self.path.parent), *sys.path]
-        _listen()
-        try:
-            with self.active():
-                exec(compile(source, self.path, "exec"), vars(self.module))
-        except Exception as error:
-            frames = traceback.walk_tb(error.__traceback__)
-            lines = [line for frame, line in frames if frame.f_code.co_filename == str(self.path)]
-            where = f"{path}, line {lines[-1]}" if lines else path
-            cause = f"{type(error).__name__}: {error}".partition("\n")[0]
-            raise AtrbmError(f"{where} stopped with {cause}") from error
+        self.is_active = False
+        with provenance.unpatched(path), self.active():
+            try:
+                exec(compile(self.path.read_bytes(), self.path, "exec"), vars(self.module))
+            except Exception as error:
+                frames = traceback.walk_tb(error.__traceback__)
+                lines = [n for frame, n in frames if frame.f_code.co_filename == str(self.path)]
+                where = f"{path}, line {lines[-1]}" if lines else path
+                cause = f"{type(error).__name__}: {error}".partition("\n")[0]
+                raise AtrbmError(f"{where} stopped with {cause}") from error
+        self.digests = _digests(vars(one).get("__file__") or "" for one in self.modules.values())
+        self.as_loaded = provenance.definitions(self.modules.values())
 
     def model_class(self, name: str) -> type[Model]:
         """The file's class, made to run within `active`."""
@@ -62,58 +57,45 @@ class ModelFile:
         if not (isinstance(found, type) and issubclass(found, Model)):
             raise AtrbmError(f"{self.name} defines no subclass of atrbm.Model called {name!r}")
         methods = {key: self._within(found, key) for key in ("__init__", "updated", "fit", "rank")}
-        from_file: Any = type(name, (found,), {"__module__": __name__, "_file": self, **methods})
-        self.as_loaded = provenance.Snapshot([from_file, found, *self.modules.values()], MODULE)
-        self.patches_as_loaded = list(self.patches)
-        return from_file
+        return type(name, (found,), {"__module__": __name__, "_file": self, **methods})
 
     def _within(self, kind: type, method: str) -> Callable[..., Any]:
         @wraps(getattr(kind, method))
         def within(*arguments: Any, **options: Any) -> Any:
-            with self.active():
-                return getattr(kind, method)(*arguments, **options)  # the file may have patched it
+            # `rank` is called too often for this check, so the runner checks its whole task.
+            no_patch = nullcontext() if method == "rank" else provenance.unpatched(self.name)
+            with no_patch, self.active():
+                return getattr(kind, method)(*arguments, **options)
 
         return within
 
     def is_current(self) -> bool:
-        """Whether running the file again would give the code that is loaded."""
-        later = [one for one in self.patches if not any(map(one.same_as, self.patches_as_loaded))]
-        return unchanged(self.read) and not self.as_loaded.patches() and not later
+        """Whether a worker that runs the file again would get the code and globals that we have."""
+        now = provenance.definitions(self.modules.values())
+        return _digests(self.digests) == self.digests and not provenance.differing(
+            self.as_loaded, now
+        )
 
     @contextmanager
     def active(self) -> Iterator[None]:
-        """Within this block, the process is as the file left it."""
-        if self in self.running:
+        """Within this block, the path and the user's modules are as the file left them."""
+        if self.is_active:
             yield
             return
         others, search_path = _take_own_modules(), list(sys.path)
+        no_bytecode = sys.dont_write_bytecode
         sys.modules.update(self.modules)
         sys.path[:] = self.search_path
-        sys.meta_path.insert(sys.meta_path.index(PathFinder), self)
+        sys.dont_write_bytecode = True  # bytecode would hide an edit within the same second
         importlib.invalidate_caches()
-        self.running.append(self)
+        self.is_active = True
         try:
-            with provenance.confined(self.patches):
-                yield
+            yield
         finally:
-            self.running.pop()
-            sys.meta_path.remove(self)
+            self.is_active, sys.dont_write_bytecode = False, no_bytecode
             self.search_path, sys.path[:] = list(sys.path), search_path
             self.modules = _take_own_modules()
             sys.modules.update(others)
-
-    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
-        """Python's import hook: helpers come from their source, since bytecode can be stale."""
-        spec = PathFinder.find_spec(name, path, target)
-        if spec and isinstance(spec.loader, SourceFileLoader) and _is_own(spec.loader.path):
-            spec.loader = _FromSource(name, spec.loader.path)
-            return spec
-        return None
-
-
-class _FromSource(SourceFileLoader):
-    def get_code(self, fullname: str) -> CodeType:
-        return self.source_to_code(self.get_data(self.path), self.path)
 
 
 def file_of(model: object) -> ModelFile | None:
@@ -121,41 +103,17 @@ def file_of(model: object) -> ModelFile | None:
     return vars(model if isinstance(model, type) else type(model)).get("_file")
 
 
-def load_class(path: str, name: str, expected: Mapping[str, str]) -> type[Model]:
+def load_class(path: str, name: str, digests: Mapping[str, str]) -> type[Model]:
     """In a worker: the class, from the very files that the run began with."""
-    if not unchanged(expected):
-        raise AtrbmError(f"{path} or a file that it reads has changed during the run; run again")
+    if _digests(digests) != digests:
+        raise AtrbmError(f"{path} or a file that it imports has changed during the run; run again")
     return ModelFile(path).model_class(name)
 
 
-def unchanged(read: Mapping[str, str]) -> bool:
-    """Whether each of these files still has its digest."""
-    return all(_digest(path) == digest for path, digest in read.items())
-
-
-def _digest(path: str) -> str:
-    if not os.path.isfile(path):
-        return "missing"
-    try:
-        with open(path, "rb") as stream:
-            return hashlib.file_digest(stream, "sha256").hexdigest()
-    except OSError:
-        return "unreadable"
-
-
-@cache
-def _listen() -> None:
-    """From now on, note each file that is opened for reading while a model file runs."""
-
-    def notice(event: str, arguments: tuple) -> None:
-        if event == "open" and ModelFile.running and not isinstance(arguments[0], int):
-            path, read = os.path.abspath(os.fsdecode(arguments[0])), ModelFile.running[-1].read
-            writing = arguments[2] & (os.O_WRONLY | os.O_RDWR)
-            if not writing and path not in read and _is_own(path):
-                read[path] = ""  # taking the digest opens the file again
-                read[path] = _digest(path)
-
-    sys.addaudithook(notice)
+def _digests(files: Iterable[str]) -> dict[str, str]:
+    """The SHA-256 of each of these files that exists."""
+    found = filter(os.path.isfile, files)
+    return {file: hashlib.sha256(Path(file).read_bytes()).hexdigest() for file in found}
 
 
 @cache

@@ -57,9 +57,9 @@ LIBRARIES = {
 class NotInstalled(Model):
     """Stands in for a row whose library is missing."""
 
-    def __init__(self, name: str, reason: str):
+    def __init__(self, name: str, parameters: Mapping[str, Any], reason: str):
         super().__init__()
-        self._name, self._reason = name, reason
+        self._name, self._passed_on, self._reason = name, parameters, reason
 
     def obstacle(self, data: Dataset) -> str:
         """Which library is missing."""
@@ -89,7 +89,7 @@ def make_model(
     Parameters:
         model: a name in the tables, or `FILE.py:Class`, either with `(name=value, …)`; a subclass
             of `Model` or `AtRBM`; or an instance. In text, a list of values means `tuned`.
-        settings: a `Settings`; by default the paper's. The model's own parameters go before it.
+        settings: a `Settings`; by default the paper's. The model's own settings go before it.
         seed: for the random numbers of its fit; by default 0.
         backend: "numpy" (the default) or "cupy".
     """
@@ -109,9 +109,7 @@ def tuned(model: Any, **grid: Iterable[Any]) -> Tuned:
     """
     values = {name: _values(name, each) for name, each in grid.items()}
     models = [as_model(one, values) for one in listed(model)]
-    candidates = []
-    for each in models:
-        candidates += each.candidates if isinstance(each, Tuned) else [each]
+    candidates = [one for each in models for one in candidates_of(each)]
     if not candidates or (len(candidates) == 1 and not values):
         raise AtrbmError("tuned needs values to try, as in tuned('AtRBM', epochs=[5, 20])")
     return Tuned(candidates, " or ".join(map(label, models)))
@@ -128,7 +126,7 @@ def as_model(model: Any, grid: Mapping[str, list] | None = None) -> Model:
         fixed = {key: value for key, value in parameters.items() if key not in lists}
         grid = {key: _values(key, value) for key, value in lists.items()} | grid
         if not file and (reason := missing_library(LIBRARIES.get(name, ()))):
-            return NotInstalled(name, reason)
+            return NotInstalled(name, parameters, reason)
         usual = {} if file else GRIDS.get(name, {})
         model = ModelFile(file).model_class(name) if file else _registered(name)
     if isinstance(model, Tuned) and grid:
@@ -146,7 +144,11 @@ def as_model(model: Any, grid: Mapping[str, list] | None = None) -> Model:
 
 def label(model: Model) -> str:
     """A model's name with its parameters. A variant that drives Algorithm 1 says so."""
-    text = repr(model) if isinstance(model, Tuned) else call_text(_name(model), given(model))
+    own = vars(as_settings(model.settings))
+    held = model._held if model._holder == "settings" else ()
+    shown = {"stars", "baseline_stars", *held} - model._held_by_class().keys()
+    parameters = given(model) | {name: value for name, value in own.items() if name in shown}
+    text = repr(model) if isinstance(model, Tuned) else call_text(_name(model), parameters)
     drives_a_search = model.searching and not type(_untuned(model)).searching
     return f"{text} + IEDA" if drives_a_search else text
 
@@ -187,8 +189,13 @@ def model_file(model: Model) -> ModelFile | None:
     return file_of(_untuned(model))
 
 
+def candidates_of(model: Model) -> list[Model]:
+    """The models that a tuned one chooses among; or the model itself."""
+    return model.candidates if isinstance(model, Tuned) else [model]
+
+
 def _untuned(model: Model) -> Model:
-    return model.candidates[0] if isinstance(model, Tuned) else model
+    return candidates_of(model)[0]
 
 
 def _registered(name: str) -> type[Model]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -36,6 +36,7 @@ class Case(NamedTuple):
     ratings: np.ndarray  # of the candidates; these only ever score a list
     liked: np.ndarray
     are_counts: bool = False
+    out_of_reach: int = 0  # liked held-out items that are not among the candidates
 
     def query(self, step: int, memory: Any = None) -> Query:
         """What the model is told at this step."""
@@ -53,6 +54,7 @@ class Protocol:
     kind: str
     settings: Settings
     seed: int = 0
+    catalogue: np.ndarray | None = None  # which items may be ranked; by default `data.rankable`
 
     def __post_init__(self) -> None:
         if self.kind not in PROTOCOLS:
@@ -82,13 +84,27 @@ class Protocol:
             known[self.seed, user] = rows[np.lexsort([tickets, data.times[rows]])]
         return known[self.seed, user]
 
-    def training_data(self, data: Dataset, users: Sequence[str]) -> Dataset:
-        """Everyone else's ratings, and the early part of these users'."""
+    def training_rows(self, data: Dataset, users: Sequence[str]) -> np.ndarray:
+        """Which ratings are everyone else's, or in the early part of these users'."""
         keep = np.ones(len(data.ratings), bool)
         for user in users:
             rows = self.timeline(data, user)
             keep[rows[self.cuts(len(rows)).training :]] = False
-        train = data.select(keep)
+        return keep
+
+    def with_catalogue(self, data: Dataset, training: np.ndarray) -> Self:
+        """Without the items that the `training` rows lack, if only ratings put items on the list.
+
+        A model could tell that such an item, having no training rating, is held out.
+        """
+        if not only_rated_items(data, self.settings):
+            return self
+        counts = np.bincount(data.item_codes[training], minlength=len(data.items))
+        return replace(self, catalogue=counts > 0)
+
+    def training_data(self, data: Dataset, users: Sequence[str]) -> Dataset:
+        """Everyone else's ratings, and the early part of these users'."""
+        train = data.select(self.training_rows(data, users))
         if data.kind != "counts":
             return train
         ranked_anew = counts.shares(train.stars, train.user_codes)
@@ -100,10 +116,13 @@ class Protocol:
         items, ratings, times = data.item_codes[rows], data.stars[rows], data.times[rows]
         _, seen, cut = self.cuts(len(rows))
         pool, truth, liked = items[cut:], ratings[cut:], likes(ratings, data, self.settings)[cut:]
+        all_liked = np.count_nonzero(liked)
         if self.settings.pool == "catalogue":
-            unrated = np.setdiff1d(np.arange(len(data.items)), items)
-            pool, liked = np.append(pool, unrated), np.pad(liked, (0, len(unrated)))
-            truth = np.append(truth, np.full(len(unrated), np.nan))
+            catalogue = data.rankable if self.catalogue is None else self.catalogue
+            unrated, listed = np.setdiff1d(np.flatnonzero(catalogue), items), catalogue[pool]
+            pool, liked = np.append(pool[listed], unrated), np.pad(liked[listed], (0, len(unrated)))
+            truth = np.append(truth[listed], np.full(len(unrated), np.nan))
+        are_counts, out_of_reach = data.kind == "counts", int(all_liked - np.count_nonzero(liked))
         # Copies: a slice would lead back to the held-out ratings, and a model might change it.
         for run in runs:
             history = (items[:cut].copy(), ratings[:cut].copy(), times[:cut].copy())
@@ -111,7 +130,7 @@ class Protocol:
             order = lottery(key, data.item_hashes[pool]).argsort()
             count, is_own = self.settings.top_n, self.settings.pool == "held_out"
             known = Query(*history, pool[order], key, user, count, shortlist=is_own)
-            yield Case(run, known, seen, truth[order], liked[order], data.kind == "counts")
+            yield Case(run, known, seen, truth[order], liked[order], are_counts, out_of_reach)
 
     def batch_size(self, data: Dataset, backend: str) -> int:
         """How many cases fit in memory at once, each with its candidates and a table's RBMs."""
@@ -134,6 +153,11 @@ class Protocol:
                     batch = []
         if batch:
             yield batch
+
+
+def only_rated_items(data: Dataset, settings: Settings) -> bool:
+    """Whether a catalogue is ranked in which every item has a rating, as with no items file."""
+    return settings.pool == "catalogue" and data.item_counts[data.rankable].all()
 
 
 def generations(model: Model, cases: Sequence[Case]) -> Iterator[list[Ranking]]:

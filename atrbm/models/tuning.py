@@ -14,6 +14,7 @@ from atrbm.models.splits import Protocol, generations
 from atrbm.parameters import arguments_text, given
 
 VALIDATION_USERS = 200
+DEPTH = 100  # of the ranking that decides between equal precisions
 
 
 class Tuned(Model):
@@ -50,16 +51,27 @@ class Tuned(Model):
         counts = np.bincount(data.user_codes)
         users = list(data.users[np.argsort(-counts, kind="stable")[:VALIDATION_USERS]])
         train = protocol.training_data(data, users)
-        scores = []
-        for candidate in self.candidates:
+        names, merits = setting_names(self.candidates), {}
+        self._remarks = []
+        for number, candidate in enumerate(self.candidates):
             try:
-                scores.append(_precision(self._fitted(candidate, train), protocol, data, users))
-            except Diverged:
-                scores.append(np.nan)
-        if np.isnan(scores).all():
-            raise Diverged(f"{self._title} diverged with every setting; lower the learning rate")
-        self.trials = trial_table(setting_names(self.candidates), scores)
-        self.best = self._fitted(self.candidates[self.trials.chosen.argmax()], data)
+                merits[number] = _merit(self._fitted(candidate, train), protocol, data, users)
+            except (Diverged, OverflowError, FloatingPointError) as error:
+                self._remarks.append(f"{names[number]} diverged in validation, and lost")
+                cause = error
+        if not merits:
+            raise Diverged(f"{self._title} diverged with every setting; with the last, {cause}")
+
+        chosen, *tied = [number for number in merits if merits[number] == max(merits.values())]
+        if tied:
+            others = " or ".join(names[number] for number in tied)
+            self._remarks.append(
+                f"validation could not tell {names[chosen]} from {others}, so the first was taken"
+            )
+        scores = [merits[n][0] if n in merits else np.nan for n in range(len(names))]
+        is_chosen = np.arange(len(names)) == chosen
+        self.trials = pd.DataFrame({"setting": names, "score": scores, "chosen": is_chosen})
+        self.best = self._fitted(self.candidates[chosen], data)
 
     def score(self, query: Query) -> np.ndarray:
         """The winner's scores."""
@@ -69,6 +81,14 @@ class Tuned(Model):
         """The winner's answers."""
         check_fitted(self)
         return self.best.rank(queries)
+
+    def samples_for(self, query: Query) -> bool:
+        """Whether the winner samples for this `query`."""
+        return self.best.samples_for(query)
+
+    def remarks_on_run(self) -> list[str]:
+        """Which settings tied or diverged, and how the winner ran."""
+        return self._remarks + self.best.remarks_on_run()
 
     def for_search(self) -> Self:
         """A model that runs generations is then validated over generations too."""
@@ -109,11 +129,19 @@ def trial_table(
     return pd.DataFrame({"setting": settings, "score": scores, "chosen": chosen})
 
 
-def _precision(model: Model, protocol: Protocol, data: Dataset, users: Sequence[str]) -> float:
-    """The share of liked items in these users' lists."""
-    top_n, hits = protocol.settings.top_n, []
+def _merit(
+    model: Model, protocol: Protocol, data: Dataset, users: Sequence[str]
+) -> tuple[float, float]:
+    """The precision of these users' lists; then how near the top their liked items stand.
+
+    A list holds at most half of the candidates. If it held all, every model would score the same.
+    """
+    precisions, gains = [], []
     for cases in protocol.batches(data, users, [0], model.backend):
         for rankings in generations(model, cases):
             for case, ranking in zip(cases, rankings, strict=True):
-                hits.append(case.liked[ranking.top(top_n)].sum())
-    return float(np.mean(hits) / top_n)
+                length = max(1, min(protocol.settings.top_n, len(case.liked) // 2))
+                ranks = 1 + np.flatnonzero(case.liked[ranking.top(max(length, DEPTH))])
+                precisions.append(np.count_nonzero(ranks <= length) / length)
+                gains.append((1 / np.log2(1 + ranks)).sum())
+    return round(float(np.mean(precisions)), 12), round(float(np.mean(gains)), 12)

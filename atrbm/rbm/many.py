@@ -13,15 +13,15 @@ import numpy as np
 from atrbm.errors import AtrbmError, Diverged, unknown
 from atrbm.parameters import Count, checked
 from atrbm.rbm import backend as backends
-from atrbm.rbm import counter, kernels
+from atrbm.rbm import counter
 from atrbm.rbm import training as arrays
 from atrbm.rbm.backend import Array
 from atrbm.rbm.fast import NARROW_ON_GPU
 from atrbm.rbm.fast.launch import train_fused
 from atrbm.rbm.gpu_checks import check_backend, kernel_works
 from atrbm.rbm.kernels import RBM
-from atrbm.rbm.reuse import RECENT
-from atrbm.rbm.training import Step, Training
+from atrbm.rbm.training import Step, Training, check_input
+from atrbm.rbm.trial import kernel_computes
 
 CHUNK_BYTES = 2**26  # of input and parameters, in one call of the kernel on a CPU
 ARRAY_CHUNK_BYTES = 2**23  # the array code holds several copies, which should stay in the cache
@@ -44,7 +44,8 @@ def fit_many(
     """Train one RBM on each matrix. The results are on the GPU if the input was.
 
     Parameters:
-        Xs: matrices of rows × visible, dense or sparse, all equally wide.
+        Xs: matrices of rows × visible, dense or sparse, all equally wide. Their values lie
+            from 0 to 1, unless the visible units are `gaussian`.
         hidden: the number of hidden units; by default the width.
         seed: one for each matrix, and then no RBM depends on the others in the call; or a single
             one (by default 0), which is combined with each matrix's position.
@@ -69,25 +70,18 @@ def fit_many(
         raise AtrbmError("fit_many needs matrices of rows × tags, all with the same tags")
     plan = Training(hidden=Xs[0].shape[1] if hidden is None else hidden, **training)
     seeds = _seeds(seed, len(Xs))
-    is_ours = step is None and _definition() == FUSED_DEFINITION
-    if not (is_ours and engine == "fused" and _has_kernel(xp, Xs[0].shape[1], plan.hidden)):
-        step = step or arrays.cd_gradient
+    if step is None and not (engine == "fused" and _has_kernel(xp, Xs[0].shape[1], plan)):
+        step = arrays.cd_gradient
     train_one = partial(_train_chunk, plan=plan, step=step, dtype=dtype, xp=xp)
 
-    def train(Xs: Sequence[Array], seeds: np.ndarray) -> list[RBM]:
-        # A step of the user's own may keep state, so it is never called from two threads.
-        count = 1 if xp is not np or step else _threads(threads, Xs, plan)
-        edges = _chunk_edges(Xs, plan, count, xp, ARRAY_CHUNK_BYTES if step else CHUNK_BYTES)
-        chunks = [Xs[start:stop] for start, stop in pairwise(edges)], np.split(seeds, edges[1:-1])
-        if count == 1:
-            return [rbm for chunk in map(train_one, *chunks) for rbm in chunk]
-        with ThreadPoolExecutor(count) as pool:
-            return [rbm for chunk in pool.map(train_one, *chunks) for rbm in chunk]
-
-    recent = RECENT.get()
-    if recent and is_ours and all(type(X) is np.ndarray for X in Xs):
-        return recent.fit(Xs, seeds, (repr(plan), dtype, backend, engine), train)
-    return train(Xs, seeds)
+    # A step of the user's own may keep state, so it is never called from two threads.
+    count = 1 if xp is not np or step else _threads(threads, Xs, plan)
+    edges = _chunk_edges(Xs, plan, count, xp, ARRAY_CHUNK_BYTES if step else CHUNK_BYTES)
+    chunks = [Xs[start:stop] for start, stop in pairwise(edges)], np.split(seeds, edges[1:-1])
+    if count == 1:
+        return [rbm for chunk in map(train_one, *chunks) for rbm in chunk]
+    with ThreadPoolExecutor(count) as pool:
+        return [rbm for chunk in pool.map(train_one, *chunks) for rbm in chunk]
 
 
 def _train_chunk(
@@ -110,20 +104,12 @@ def _train_chunk(
     return list(map(RBM, *rbms))
 
 
-def _has_kernel(xp: ModuleType, visible: int, hidden: int) -> bool:
-    """On a GPU the kernel must pass its check, and leaves wide RBMs to cuBLAS."""
-    is_narrow = max(visible, hidden) <= NARROW_ON_GPU
-    return xp is np or (is_narrow and kernel_works())
-
-
-def _definition() -> list[Any]:
-    """The functions that the fused kernel stands in for. If one is patched, it no longer can."""
-    upwards = [kernels.hidden_inputs, kernels.hidden_probabilities]
-    downwards = [kernels.visible_means, kernels.visible_probabilities]
-    return [arrays.cd_gradient, kernels.sigmoid, *upwards, *downwards]
-
-
-FUSED_DEFINITION = _definition()
+def _has_kernel(xp: ModuleType, visible: int, plan: Training) -> bool:
+    """On a GPU the kernel must pass a further check, and leaves wide RBMs to cuBLAS."""
+    is_narrow = max(visible, plan.hidden) <= NARROW_ON_GPU
+    return (xp is np or (is_narrow and kernel_works())) and kernel_computes(
+        arrays.cd_gradient, plan
+    )
 
 
 def _seeds(seed: Any, count: int) -> np.ndarray:
@@ -168,8 +154,7 @@ def _train_on_arrays(
 ) -> RBM:
     dense = [X.toarray() if hasattr(X, "toarray") else X for X in Xs]
     dense = [xp.asarray(backends.to_host(X) if xp is np else X, dtype) for X in dense]
-    if not all(xp.isfinite(X).all() for X in dense):
-        raise AtrbmError("an RBM's input holds NaN or infinity")
+    check_input(xp.concatenate(dense), is_binary=not plan.gaussian)
     with np.errstate(over="ignore", invalid="ignore"):  # the caller reports a run-away
         weights, visible_bias, hidden_bias = arrays.fit(dense, seeds, plan, step)
     return RBM(weights, visible_bias[:, 0], hidden_bias[:, 0])

@@ -1,13 +1,15 @@
 """Contrastive divergence in array code, for many RBMs at once, on NumPy or CuPy.
 
 This is the definition of training. It runs whenever someone supplies a step of their own, or asks
-for `engine="arrays"`. Otherwise the kernel in `fast/` computes the same numbers sooner.
+for `engine="arrays"`. Otherwise the kernel in `fast/` computes the same numbers sooner. You may
+edit this file: `trial` then finds that the kernel differs, and this code runs in its place.
 """
 
 from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
+from atrbm.errors import AtrbmError, NotFinite
 from atrbm.parameters import Count, CountOrZero, Parametrised, Positive, Share
 from atrbm.rbm import counter, kernels
 from atrbm.rbm.backend import Array, namespace
@@ -15,6 +17,7 @@ from atrbm.rbm.counter import Sampler
 from atrbm.rbm.kernels import RBM
 
 WARM_EPOCHS = 5
+ROUNDING = 1e-6  # scaled input may pass 0 or 1 by so much
 
 
 class Training(Parametrised):
@@ -108,6 +111,20 @@ def fit(Xs: Sequence[Array], seeds: np.ndarray, training: Training, step: Step) 
                 velocity[models] = speed
                 parameter[models] += speed
     return rbms
+
+
+def check_input(values: Array, is_binary: bool, what: str = "an RBM's input") -> None:
+    """Refuse what visible units cannot hold. A binary unit's value is its chance of being on."""
+    if not values.size:
+        return
+    lowest, highest = float(values.min()), float(values.max())
+    if not np.isfinite([lowest, highest]).all():
+        raise NotFinite(f"{what} holds NaN or infinity")
+    if is_binary and (lowest < -ROUNDING or highest > 1 + ROUNDING):
+        raise AtrbmError(
+            f"{what} holds {lowest if lowest < -ROUNDING else highest:.3g}, and a binary RBM needs "
+            "values from 0 to 1; scale each column, as in (X - X.min(axis=0)) / np.ptp(X, axis=0)"
+        )
 
 
 def _initial(seeds: Array, data: Array, hidden: int) -> RBM:

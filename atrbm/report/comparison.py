@@ -12,7 +12,8 @@ from atrbm.report import words
 from atrbm.report.tables import Bold, Table
 
 DIGITS = {"precision": 3, "RMSE": 3, "HR": 3, "MAP": 3, "nDCG": 3, "coverage": 3, "fame": 1}
-PROTOCOLS = {"ranking": "ranking held-out items", "search": "searching over generations"}
+PROTOCOLS = {"ranking": "ranking {pool}", "search": "searching {pool} over generations"}
+POOLS = {"held_out": "held-out items", "catalogue": "the whole catalogue"}
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -21,8 +22,10 @@ class Comparison:
 
     Attributes:
         table: a row for each model: algorithm; precision, RMSE, HR, MAP, nDCG, AUC and seconds;
-            coverage and fame; effect, low, high, p, p_holm and verdict against the first; users.
-        scores: the metrics of every list, by algorithm, user, run and generation.
+            coverage and fame; effect, low, high, p, p_holm and verdict against the first; users;
+            and notes on how the model ran.
+        scores: the metrics of every list, by algorithm, user, run and generation. For a search,
+            `sampled` says whether it sampled individuals for that list.
         lists: every item shown, with its rank.
         tuning: for tuned models, each setting's validation score and the share of fits choosing it.
         record: versions, settings, seeds, data digest and hardware.
@@ -66,8 +69,8 @@ class Comparison:
         label: str | None = None,
         lists: bool = False,
     ) -> None:
-        """Write CSV, Markdown, HTML, LaTeX, the figure and the record. Nothing is overwritten
-        but an earlier save of the same comparison; other files are set aside in `earlier/`.
+        """Write CSV, Markdown, HTML, LaTeX, the figure and the record. Only an earlier save of
+        the same results is overwritten; other files are set aside in `earlier/`.
 
         Parameters:
             out: a folder.
@@ -102,7 +105,8 @@ class Comparison:
     @property
     def _title(self) -> str:
         record, runs = self.record, words.counted(self.record["n_runs"], "run")
-        protocol, origin = PROTOCOLS[record["protocol"]], words.origin(self._data)
+        protocol = PROTOCOLS[record["protocol"]].format(pool=POOLS[record["pool"]])
+        origin = words.origin(self._data)
         return f"{self._data}, {protocol}: {record['evaluated']}, {runs} ({origin})"
 
     def _tables(self) -> list[Table]:

@@ -1,7 +1,8 @@
 """The output folder: one study's results, the record of what made each, and nothing lost.
 
 The record lists every file that atrbm wrote, with its digest and its run. Any other file is the
-user's. Such a file, and a result of another study, is never overwritten: it is set aside.
+user's. Such a file, and a result that differs from its successor, is never overwritten: it is set
+aside.
 """
 
 import hashlib
@@ -10,7 +11,7 @@ import shutil
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
 from itertools import count
 from pathlib import Path
@@ -21,7 +22,7 @@ from filelock import FileLock, Timeout
 
 from atrbm.errors import AtrbmError
 from atrbm.files import write_text
-from atrbm.report.tables import Table, csv_text
+from atrbm.report.tables import TIME, Table, csv_text
 
 RECORD, REPORT, FORMAT, ASIDE = "record.json", "report.html", "atrbm-record", "earlier"
 STUDY = ("data", "seed", "settings")  # the results in one folder agree on these
@@ -38,6 +39,7 @@ class Entry:
     run: Run
     title: str = ""
     findings: list[str] = field(default_factory=list)
+    content: str = ""  # a digest of what it shows, apart from measured times
 
 
 @dataclass
@@ -60,18 +62,20 @@ class Record:
                         entries[file] = Entry(run=run, **facts)
         return cls(folder, name, entries)
 
-    def add(self, file: str, run: Run, title: str = "", findings: Sequence[str] = ()) -> None:
+    def add(
+        self, file: str, run: Run, title: str = "", findings: Sequence[str] = (), content: str = ""
+    ) -> None:
         """Note a file that has just been written into the folder."""
-        as_read = json.loads(json.dumps(run))
-        self.entries[file] = Entry(_digest(self.folder / file), as_read, title, list(findings))
+        as_read, digest = json.loads(json.dumps(run)), _digest(self.folder / file)
+        self.entries[file] = Entry(digest, as_read, title, list(findings), content)
 
     def write(self) -> None:
         """The latest run's fields stand at the top, and every run's under "runs"."""
         runs: dict[str, Run] = {}
         for file, entry in self.entries.items():
             run = runs.setdefault(json.dumps(entry.run), {**entry.run, "files": {}})
-            facts = {"sha256": entry.sha256, "title": entry.title, "findings": entry.findings}
-            run["files"][file] = {name: value for name, value in facts.items() if value}
+            facts = vars(entry).items()
+            run["files"][file] = {name: value for name, value in facts if value and name != "run"}
         latest = list(self.entries.values())[-1].run
         stored = {"format": FORMAT, **latest, "runs": list(runs.values())}
         write_text(self.folder / self.name, json.dumps(stored, indent=1, ensure_ascii=False) + "\n")
@@ -99,6 +103,8 @@ def save(
         for name, things in results.items():
             for thing in things:
                 _write(thing, name, new, run, findings)
+        content = _numbers([thing for things in results.values() for thing in things])
+        new.entries = {file: replace(entry, content=content) for file, entry in new.entries.items()}
         return publish(new, out)
 
 
@@ -131,8 +137,7 @@ def _publish(new: Record, out: Path) -> list[str]:
     staying = {file: e for file, e in old.of_the_study(run).items() if file not in new.entries}
     others, users = {}, []
     for file, entry in old.entries.items():
-        same = STUDY if file == REPORT else CHOICES  # the report only shows the other files
-        is_redone = file in new.entries and _agree(entry.run, new.entries[file].run, same)
+        is_redone = file in new.entries and _is_same(file, entry, new.entries[file])
         if file not in staying and not is_redone:
             others[file] = entry
     for file in new.entries:
@@ -162,6 +167,29 @@ def _publish(new: Record, out: Path) -> list[str]:
         data = ", ".join(dict.fromkeys(name for e in others.values() for name in e.run["data"]))
         said.append(f"Set aside in {aside}: the earlier results on {data}")
     return said
+
+
+def _is_same(file: str, old: Entry, new: Entry) -> bool:
+    """Whether nothing is lost if the new file replaces the old one."""
+    if file == REPORT:  # it only shows the other files
+        return _agree(old.run, new.run, STUDY)
+    is_equal = old.sha256 == new.sha256 or old.content == new.content != ""
+    return is_equal and _agree(old.run, new.run, CHOICES)
+
+
+def _numbers(things: Sequence[Any]) -> str:
+    """A digest of the frames among these or else of the tables, without their columns of times.
+
+    It is empty for a picture alone, which is the same only if its bytes are.
+    """
+    frames = [thing for thing in things if isinstance(thing, pd.DataFrame)]
+    tables = [thing for thing in things if isinstance(thing, Table)]
+    frames = frames or [pd.DataFrame(table.body(), columns=list(table.header)) for table in tables]
+    digest = hashlib.sha256()
+    for frame in frames:
+        is_kept = ["seconds" not in str(name) and name != TIME for name in frame.columns]
+        digest.update(frame.loc[:, is_kept].to_csv().encode())
+    return digest.hexdigest() if frames else ""
 
 
 def free_name(path: Path) -> Path:

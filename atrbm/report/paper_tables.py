@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from atrbm.report import words
-from atrbm.report.tables import Bold, Section, Table
+from atrbm.report.tables import TIME, Bold, Section, Table
 
 if TYPE_CHECKING:
     from atrbm.experiments.paper import PaperTable
@@ -23,7 +23,6 @@ PAPER_NAMES = {
     "cds": "CDs_and_Vinyl",
 }
 DIGITS = {"RMSE": 3, "HR": 4, "MAP": 3}
-TIME = "Time(s)"
 LEGENDS = {
     "line": "† Stars come from a line fitted on the user's training ratings.",
     "raw": "† Raw scores are taken for stars.",
@@ -32,12 +31,16 @@ LEGENDS = {
 
 def publish(result: PaperTable, study: Study, name: str) -> Table:
     """Save one table in every format, and return it for display."""
-    table = side_by_side(result, TITLES[name])
+    title, pools = TITLES[name], {experiment.settings.pool for experiment in study.experiments}
+    if "catalogue" in pools:
+        ranked = "the whole catalogue" if len(pools) == 1 else "held-out items or the catalogue"
+        title = title.replace("each user's held-out items", ranked)
+    table = side_by_side(result, title)
     said = findings(result, *PROPOSED[name]) if name in PROPOSED else []
     study.save(name, table, result.rows, findings=said)
     study.save(f"scores_{name}", result.scores.drop(columns="panel"))
     if name in PROPOSED and _printed_for_measured(result):
-        study.save(f"{name}_paper_layout", paper_layout(result, TITLES[name]))
+        study.save(f"{name}_paper_layout", paper_layout(result, title))
     return table
 
 

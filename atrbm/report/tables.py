@@ -17,6 +17,7 @@ LATEX = {c: "\\" + c for c in "&%$#_{}"} | {
     "<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "*": "{*}",
     "±": r"$\pm$", "†": r"$\dagger$", "≥": r"$\geq$", "−": "$-$", "–": "--", "\n": " ",
 }  # fmt: skip
+TIME = "Time(s)"  # the paper's header
 SHRUNK_TO_FIT = (  # where the document has loaded graphicx
     r"\ifdim\wd0>\linewidth\ifdefined\resizebox"
     r"\sbox0{\resizebox{\linewidth}{!}{\usebox0}}\fi\fi\usebox0"
@@ -56,9 +57,13 @@ class Table:
         rows = [[text(value) for value in row] for row in frame.itertuples(index=False)]
         return cls(title, [str(name) for name in frame.columns], rows, notes)
 
+    def body(self) -> list[Sequence[str]]:
+        """The rows that hold cells."""
+        return [row for row in self.rows if not isinstance(row, Section)]
+
     def text(self) -> str:
         """For a terminal. It has no groups or sections."""
-        lines = [self.header, *(row for row in self.rows if not isinstance(row, Section))]
+        lines = [self.header, *self.body()]
         widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
         padded = ["  ".join(map(str.ljust, line, widths, strict=True)).rstrip() for line in lines]
         notes = [textwrap.fill(note, 100) for note in self.notes]

@@ -137,8 +137,8 @@ class Kernels:
             self.manager = KernelManager(kernel_name=KERNEL, client_class=client_class)
             self.manager.start_kernel()
         notebook = papermill.execute_notebook(
-            path,
-            to,
+            _for_papermill(path),
+            _for_papermill(to),
             parameters,
             kernel_name=KERNEL,
             km=self.manager,
@@ -159,6 +159,11 @@ class Kernels:
             self.manager.shutdown_kernel(now=True)
             self.manager = None
         return notebook
+
+
+def _for_papermill(path: Path) -> str:
+    """papermill takes a path for a format string, or by its start for a URL."""
+    return str(path.absolute()).replace("{", "{{").replace("}", "}}")
 
 
 def _declared(notebook: Any) -> set[str]:

@@ -1,5 +1,6 @@
 """Executes the notebooks apart from earlier results, and publishes their files only on success."""
 
+import hashlib
 import inspect
 import shutil
 import sys
@@ -60,7 +61,7 @@ def reproduce(
             print(f"{path.stem} …", file=sys.stderr, flush=True)
             start, these = perf_counter(), parameters | {"out": str(staging)}
             kernels.execute(path, these, new.folder / path.name, shown_out=out, failures=final)
-            new = _with_notebook(new, path.name, run)
+            new = _with_notebook(new, path, run)
             print(f"{path.stem} took {perf_counter() - start:.0f} s", file=sys.stderr)
         _add_report(new, final, run, out)
         _publish(new, final)
@@ -84,16 +85,19 @@ def _check(study: Study, paths: Sequence[Path]) -> None:
             raise AtrbmError(f"{copy} is not from an earlier run; use another --out to keep it")
 
 
-def _with_notebook(before: Record, name: str, run: Run) -> Record:
+def _with_notebook(before: Record, path: Path, run: Run) -> Record:
     """The staged files now that this notebook has run, if it ran on what the command asked for."""
     now = Record.read(before.folder)
     if now.of_the_study(run) != now.entries:
         raise AtrbmError(
-            f"{name} ran with other data, seed or settings than the command's; it may set them "
-            "only in its parameters cell"
+            f"{path.name} ran with other data, seed or settings than the command's; it may set "
+            "them only in its parameters cell"
         )
     its_own = [entry.run for file, entry in now.entries.items() if file not in before.entries]
-    now.add(name, its_own[-1] if its_own else run)
+    results = [entry.content for file, entry in now.entries.items() if file not in before.entries]
+    made_of = [path.read_text(encoding="utf-8"), run["code_sha256"], *results]
+    content = hashlib.sha256("".join(made_of).encode()).hexdigest()
+    now.add(path.name, its_own[-1] if its_own else run, content=content)
     now.write()
     return now
 

@@ -9,6 +9,7 @@ import pandas as pd
 
 from atrbm import files, keys
 from atrbm.data import Dataset
+from atrbm.data.dataset import check_dataset
 from atrbm.data.ids import as_id
 from atrbm.errors import AtrbmError, Occupied
 from atrbm.models.interface import Model, Query, check_fitted
@@ -56,6 +57,7 @@ class Search:
             model = make_model(model, seed=abs(self.seed)).for_search().fit(data)
         self._model = _searching(model)
         self.data = data = model.data
+        check_dataset(data)
         self._known_rows: dict[str, int] = {}
         self._key = keys.derive(self.seed, self.user, "search")
 

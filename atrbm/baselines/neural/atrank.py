@@ -45,10 +45,17 @@ class ATRank(NeuralModel):
         place = np.arange(matrix.nnz) - data.tag_matrix.indptr[matrix.row]
         tags = np.zeros((len(data.items), place.max(initial=0) + 1), "i4")
         tags[matrix.row, place] = matrix.col + 1
-        self.tags = tags[:, :MAX_TAGS]
+        tags = tags[:, :MAX_TAGS]
+
+        # Training has a row for each rated item, and a last one that stands for all the others.
+        rated = np.flatnonzero(data.item_counts)
+        self.row_of = np.full(len(data.items), len(rated))
+        self.row_of[rated] = np.arange(len(rated))
+        self.tags = np.pad(tags[rated], [(0, 1), (0, 0)])
         self.compile(self._trial)
         best = self.until_no_better(self._epochs(np.random.default_rng(self.seed)))
-        self.network = Network(best, self.tags, self.causal)
+        best |= {name: best[name][self.row_of] for name in ("items", "bias")}
+        self.network = Network(best, tags, self.causal)
 
     def score(self, query: Query) -> np.ndarray:
         liked = self.likes(query.ratings)
@@ -74,7 +81,8 @@ class ATRank(NeuralModel):
         rows = rows[np.lexsort([tickets, days[rows], users[rows]])]
         lasts = np.flatnonzero(np.diff(users[rows], append=-1))
         held = rng.permutation(lasts[np.diff(lasts, prepend=-1) > 2])[:1024]
-        net = initial(rng, len(data.items), len(data.tag_names))
+        items, count = self.row_of[items], len(self.tags)
+        net = initial(rng, count, len(data.tag_names))
         if not len(held):  # nobody has three liked items: there is no sequence to learn from
             yield 0.5, net
             return
@@ -82,7 +90,7 @@ class ATRank(NeuralModel):
         checks = [
             (
                 last_windows(stream, ends - 1, stream[1][ends - 1]),
-                np.column_stack([stream[0][ends], rng.integers(len(data.items), size=(64, 31))]),
+                np.column_stack([stream[0][ends], rng.integers(count, size=(64, 31))]),
             )
             for ends in batches(held, 64)
         ]
@@ -91,7 +99,7 @@ class ATRank(NeuralModel):
         epoch = causal_batches if self.causal else own_batches
         while True:
             for window, positives, sees in epoch(stream, rng):
-                negatives = rng.integers(len(data.items), size=positives.shape)
+                negatives = rng.integers(count, size=positives.shape)
                 candidates = np.hstack([positives, negatives])
                 network.add_gradient(window, candidates, np.hstack([sees, sees]))
                 network.step()

@@ -11,13 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from atrbm.errors import AtrbmError
 from atrbm.rbm import backend as backends
 from atrbm.rbm import counter
 from atrbm.rbm.backend import Array
 from atrbm.rbm.fast import NARROW_ON_CPU
 from atrbm.rbm.kernels import RBM
-from atrbm.rbm.training import Training
+from atrbm.rbm.training import Training, check_input
 
 MOST_BLOCKS = 2048
 
@@ -28,6 +27,8 @@ def train_fused(
     """One call of the kernel. Returns the parameters, with the models as their first axis."""
     n, m = Xs[0].shape[1], plan.hidden
     rows = [X.shape[0] for X in Xs]
+    row_starts, units, values = _sparse_rows(Xs, dtype, xp)
+    check_input(values, is_binary=not plan.gaussian)
     batch = max(1, min(plan.batch_size, max(rows)))
     teams = min(len(Xs), MOST_BLOCKS) if gpu else 1
     momenta = [plan.momentum_in(epoch) for epoch in range(plan.epochs + 1)]
@@ -59,7 +60,9 @@ def train_fused(
         m,
         xp.asarray(seeds),
         xp.asarray(np.cumsum([0, *rows])),
-        *_sparse_rows(Xs, dtype, xp),
+        row_starts,
+        units,
+        values,
         xp.asarray(counter.INITIAL_WEIGHTS, dtype),
         xp.asarray(momenta, dtype),
         batch,
@@ -93,8 +96,6 @@ def _sparse_rows(Xs: Sequence[Array], dtype: str, xp: ModuleType) -> tuple[Array
     ends = xp.flatnonzero(units == n)
     values = X.take(xp.minimum(where - row, X.size - 1)).astype(dtype)
     values[ends] = 1
-    if not xp.isfinite(values).all():
-        raise AtrbmError("an RBM's input holds NaN or infinity")
     return xp.concatenate([xp.zeros(1, "int64"), ends + 1]), units, values
 
 

@@ -93,7 +93,7 @@ class Claims:
         """What a reader of the verdicts must know."""
         notes = list(self.study.notes)
         for experiment in self.study.experiments:
-            own = experiment.notes(self.rankers) + experiment.not_run(self.rankers)
+            own = experiment.notes(self.rankers, self.search) + experiment.not_run(self.rankers)
             if self.users != "all":
                 own.append(f"Evaluated: {experiment.describe(self.users)}.")
             if experiment.data.source == "cds-20core":

@@ -7,6 +7,8 @@ import pandas as pd
 import seaborn as sns
 from matplotlib.figure import Figure
 
+from atrbm.experiments import remarks
+from atrbm.experiments.summary import summarise
 from atrbm.report import style, words
 from atrbm.report.forest import data_legend, forest
 from atrbm.report.paper_tables import users_notes
@@ -113,8 +115,9 @@ def changes(verdicts: pd.DataFrame) -> list[str]:
     return said or ["No further claim holds under any of the other conditions."]
 
 
-def all_users_table(rows: pd.DataFrame, title: str, against: pd.DataFrame | None = None) -> Table:
+def all_users_table(scores: pd.DataFrame, title: str, against: pd.DataFrame | None = None) -> Table:
     """Mean scores by algorithm and, if given, each one's paired difference from AtRBM."""
+    rows = summarise(scores)
     header, notes, effects = ["Algorithm", "Runs", *METRICS], [], {}
     if against is not None and len(against):
         header.append("precision − AtRBM's [95%]")
@@ -129,7 +132,7 @@ def all_users_table(rows: pd.DataFrame, title: str, against: pd.DataFrame | None
             body.append([*cells, effects.get((dataset, cells[0]), "–")] if effects else cells)
     if len(rows):
         notes += [*users_notes(rows, ("nDCG",)), "AUC is of the users who like some and not all."]
-    return Table(title, header, body, notes)
+    return Table(title, header, body, [*notes, *remarks.notes(scores)])
 
 
 def _speed(row: Any) -> str:

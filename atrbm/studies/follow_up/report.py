@@ -7,6 +7,8 @@ from typing import Any
 import pandas as pd
 from matplotlib.figure import Figure
 
+from atrbm.experiments import remarks
+from atrbm.experiments.experiment import gather
 from atrbm.experiments.statistics import paired
 from atrbm.experiments.summary import against, by_user
 from atrbm.report import style, words
@@ -48,7 +50,8 @@ def ladder_table(ladder: Results, notes: Sequence[str]) -> Table:
     header = ["Model", "Precision", "Against", "Effect [95%]", "Verdict", "Tuned to"]
     legend = "Table II's protocol. Each line is a test of its own, paired by user."
     title = f"From AtRBM to CrowdRBM ({words.origin(steps.dataset.iloc[0])})"
-    return Table(title, header, body, [legend, *notes])
+    said = remarks.notes(_scores([result for results in ladder.values() for result in results]))
+    return Table(title, header, body, [legend, *notes, *said])
 
 
 def ladder_plot(ladder: Results, baselines: pd.DataFrame) -> Figure:
@@ -98,7 +101,12 @@ def situation_table(situations: Results, notes: Sequence[str]) -> Table:
         "Use: the simplest rival, unless another model that was tried there is surely better. "
         "Figures on 'simulated' are from generated users, and the others are measured."
     )
-    return Table("In this situation, use this model", header, body, [legend, *notes])
+    said = [
+        f"{situation}, on {note}"
+        for situation, results in situations.items()
+        for note in remarks.notes(_scores(results))
+    ]
+    return Table("In this situation, use this model", header, body, [legend, *notes, *said])
 
 
 def findings(top: Sequence[Comparison], baselines: pd.DataFrame) -> list[str]:
@@ -122,6 +130,10 @@ def findings(top: Sequence[Comparison], baselines: pd.DataFrame) -> list[str]:
             )
         said.append(text)
     return said
+
+
+def _scores(results: Sequence[Comparison]) -> pd.DataFrame:
+    return gather([result.scores.assign(panel="") for result in results])
 
 
 def _word(verdict: str) -> str:

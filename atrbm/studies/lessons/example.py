@@ -41,7 +41,8 @@ class Example:
         theirs = (everyone.ratings.user_id == self.user).to_numpy()
         items = np.bincount(everyone.item_codes[theirs], minlength=len(everyone.items)) > 0
         if self.settings.pool == "catalogue":
-            items[lottery(study.seed, everyone.item_hashes).argsort()[:MOST_UNRATED]] = True
+            shuffled = lottery(study.seed, everyone.item_hashes).argsort()
+            items[shuffled[everyone.rankable[shuffled]][:MOST_UNRATED]] = True
         self.data = everyone.select(theirs, items)
         self.tags = self.data.tag_matrix.toarray()
 

@@ -12,6 +12,7 @@ from scipy import optimize
 from atrbm.collaborative.model import CollaborativeRBM
 from atrbm.collaborative.options import VARIANTS
 from atrbm.data import Dataset
+from atrbm.data.dataset import check_dataset
 from atrbm.errors import AtrbmError
 from atrbm.experiments import statistics
 from atrbm.experiments.metrics import rmse
@@ -119,6 +120,7 @@ class Splits:
     runner: Runner = field(default_factory=lambda: Runner(jobs=1))
 
     def __post_init__(self) -> None:
+        check_dataset(self.data)
         if self.data.kind != "stars":
             raise AtrbmError(f"{self.data.name} has {self.data.kind}, and no ratings to predict")
         if len(self.data.ratings) < MIN_RATINGS:
