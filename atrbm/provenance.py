@@ -24,8 +24,8 @@ from atrbm.errors import AtrbmError
 
 PACKAGE = Path(__file__).parent
 COMPUTE_NOTHING = {"report", "cli", "reproduce", "__main__"}  # no result depends on these
-# Loading these registers types with the compiler, so no copy is made. `rbm.trial` checks them.
-KERNEL = {"fused", "fused_cuda", "wide", "lanes_cpu", "lanes_cuda"}
+# No copy is made of these, because loading them registers types or notes the state of the others.
+KERNEL = {"fused", "fused_cuda", "wide", "lanes_cpu", "lanes_cuda", "guard"}
 CONSTANTS = (str, bytes, int, float, range, Path, re.Pattern, NoneType)
 
 

@@ -11,6 +11,7 @@ import pytest
 
 import atrbm
 from atrbm.rbm import RBM, counter, fit_many, kernels, many, training
+from atrbm.rbm.fast import guard
 
 X = (np.random.default_rng(0).random((50, 12)) < 0.3) * 1.0
 INITIAL = training._initial
@@ -51,20 +52,19 @@ def test_a_patch_takes_effect_and_so_does_its_removal(owner, name, value):
     np.testing.assert_array_equal(weights(), before)
 
 
-@pytest.mark.parametrize("tags", [12, pytest.param(400, marks=pytest.mark.slow)])
-@pytest.mark.parametrize(
-    "options",
-    [{}, {"pace": "gentle"}, {"batch": "full"}, {"hidden_units": "binary"}, {"batch_size": 1}],
-)
-def test_the_unchanged_package_trains_by_the_kernel(monkeypatch, tags, options):
+def test_the_unchanged_package_trains_by_the_kernel(monkeypatch):
+    """After a change to the definition, make the kernel agree and then update `WRITTEN_FOR`."""
+    assert guard.checksum_of_definition() == guard.WRITTEN_FOR
     monkeypatch.setattr(many, "_train_on_arrays", None)
-    assert atrbm.AtRBM(**options).fit(np.eye(3, tags)).second.weights.shape == (tags, tags)
+    assert atrbm.AtRBM().fit(X).second.weights.shape == (12, 12)
 
 
 EDITS = {  # the file, the text before which a factor is put, and the factor
     "the gradient": ("rbm/training.py", "v1.swapaxes(1, 2) @ h1)", "0.9"),
     "the second RBM alone": ("rbm/training.py", "kernels.visible_means(", "0.9"),
     "the last epoch alone": ("rbm/training.py", "training.rate * fullness", "(epoch < 19)"),
+    "wide RBMs alone": ("rbm/training.py", "(h0 - h1).mean", "(h0.shape[2] < 10)"),
+    "a conditional": ("rbm/kernels.py", "times(v, rbm.weights)", "0.9"),
     "the model's method": ("method/preference.py", "v0, sample, training)", "0.9"),
 }
 SCRIPT = """

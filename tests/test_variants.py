@@ -96,7 +96,7 @@ def test_all_users_train_together(monkeypatch):
 
     monkeypatch.setattr(preference, "fit_many", counting)
     Experiment(DATA, n_runs=1).scores("ranking", [Sharper], "heaviest:12")
-    assert sizes == [1, 1, 12, 12]  # the first two calls only load the kernel
+    assert sizes == [1, 12, 12]  # the first call only loads the kernel
 
 
 def test_an_own_step_trains_both_rbms_and_the_papers_step_gives_the_papers_numbers():

@@ -23,7 +23,7 @@ from atrbm.rbm import RBM, Training, fit_many, kernels
 from atrbm.rbm import training as definition
 from atrbm.rbm.backend import Array
 from atrbm.rbm.counter import Sampler
-from atrbm.rbm.trial import kernel_computes
+from atrbm.rbm.fast import guard
 from atrbm.settings import METHOD
 
 
@@ -135,12 +135,14 @@ class Preference(TagModel):
             gaussian=gaussian,
         )
         vars(self).setdefault("_rates", {})["Gaussian" if gaussian else "binary"] = plan.rate
+        is_papers = _IS_UNEDITED and getattr(self.cd_gradient, "__code__", None) is _PAPERS_STEP
         rbms = fit_many(
             Xs,
             seed=[derive(seed, gaussian) for seed in seeds],
             backend=self.backend,
             dtype=settings.dtype_for(tags),
-            step=None if self._suits_the_kernel(plan) else self.cd_gradient,
+            engine=settings.engine,
+            step=None if is_papers else self.cd_gradient,
             **vars(plan),
         )
         for rbm, X in zip(rbms, Xs, strict=True):
@@ -159,8 +161,7 @@ class Preference(TagModel):
             super().fit(X)
             start = perf_counter()
             no_rows = self.catalogue.rows(np.zeros(0, int))
-            for gaussian in (False, True):  # loads the kernel, and checks it
-                Preference.train_rbms(self, [no_rows], [0], gaussian)
+            Preference.train_rbms(self, [no_rows], [0], gaussian=False)  # loads the kernel
             self._rates: dict[str, float] = {}  # shared with each user's copy
             self.compile_seconds += perf_counter() - start
             return self
@@ -200,13 +201,6 @@ class Preference(TagModel):
         if not (is_setting and name == "energy"):  # the value would hide the method
             super().__setattr__(name, value)
 
-    def _suits_the_kernel(self, plan: Training) -> bool:
-        """Whether `cd_gradient` is still the paper's, which is all that the kernel computes."""
-        is_ours = getattr(self.cd_gradient, "__code__", None) is _PAPERS_STEP
-        return (
-            is_ours and self.settings.engine == "fused" and kernel_computes(self.cd_gradient, plan)
-        )
-
     def _become(self, X: np.ndarray, seed: int) -> None:
         self._forget()
         self.X = X.astype(self.settings.dtype_for(X.shape[1]), copy=False)
@@ -228,6 +222,8 @@ class Preference(TagModel):
         return _matrix(items, self.X.shape[1], self.X.dtype)
 
 
+# The kernel computes `cd_gradient` only as it is written above, which has this checksum.
+_IS_UNEDITED = guard.checksum(Preference.cd_gradient) == 277328476
 _PAPERS_STEP = Preference.cd_gradient.__code__
 
 

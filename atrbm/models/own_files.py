@@ -72,9 +72,8 @@ class ModelFile:
     def is_current(self) -> bool:
         """Whether a worker that runs the file again would get the code and globals that we have."""
         now = provenance.definitions(self.modules.values())
-        return _digests(self.digests) == self.digests and not provenance.differing(
-            self.as_loaded, now
-        )
+        is_on_disk = _digests(self.digests) == self.digests
+        return is_on_disk and not provenance.differing(self.as_loaded, now)
 
     @contextmanager
     def active(self) -> Iterator[None]:

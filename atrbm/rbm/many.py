@@ -16,12 +16,11 @@ from atrbm.rbm import backend as backends
 from atrbm.rbm import counter
 from atrbm.rbm import training as arrays
 from atrbm.rbm.backend import Array
-from atrbm.rbm.fast import NARROW_ON_GPU
+from atrbm.rbm.fast import NARROW_ON_GPU, guard
 from atrbm.rbm.fast.launch import train_fused
 from atrbm.rbm.gpu_checks import check_backend, kernel_works
 from atrbm.rbm.kernels import RBM
 from atrbm.rbm.training import Step, Training, check_input
-from atrbm.rbm.trial import kernel_computes
 
 CHUNK_BYTES = 2**26  # of input and parameters, in one call of the kernel on a CPU
 ARRAY_CHUNK_BYTES = 2**23  # the array code holds several copies, which should stay in the cache
@@ -70,7 +69,7 @@ def fit_many(
         raise AtrbmError("fit_many needs matrices of rows × tags, all with the same tags")
     plan = Training(hidden=Xs[0].shape[1] if hidden is None else hidden, **training)
     seeds = _seeds(seed, len(Xs))
-    if step is None and not (engine == "fused" and _has_kernel(xp, Xs[0].shape[1], plan)):
+    if step is None and not (engine == "fused" and _has_kernel(xp, Xs[0].shape[1], plan.hidden)):
         step = arrays.cd_gradient
     train_one = partial(_train_chunk, plan=plan, step=step, dtype=dtype, xp=xp)
 
@@ -104,12 +103,10 @@ def _train_chunk(
     return list(map(RBM, *rbms))
 
 
-def _has_kernel(xp: ModuleType, visible: int, plan: Training) -> bool:
+def _has_kernel(xp: ModuleType, visible: int, hidden: int) -> bool:
     """On a GPU the kernel must pass a further check, and leaves wide RBMs to cuBLAS."""
-    is_narrow = max(visible, plan.hidden) <= NARROW_ON_GPU
-    return (xp is np or (is_narrow and kernel_works())) and kernel_computes(
-        arrays.cd_gradient, plan
-    )
+    is_narrow = max(visible, hidden) <= NARROW_ON_GPU
+    return guard.is_unchanged() and (xp is np or (is_narrow and kernel_works()))
 
 
 def _seeds(seed: Any, count: int) -> np.ndarray:

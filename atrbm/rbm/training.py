@@ -2,7 +2,7 @@
 
 This is the definition of training. It runs whenever someone supplies a step of their own, or asks
 for `engine="arrays"`. Otherwise the kernel in `fast/` computes the same numbers sooner. You may
-edit this file: `trial` then finds that the kernel differs, and this code runs in its place.
+edit this file: `fast/guard.py` then turns the kernel off, and this code runs in its place.
 """
 
 from collections.abc import Callable, Iterator, Sequence
