@@ -261,6 +261,16 @@ def test_a_data_set_that_was_edited_in_place_is_refused(edit):
     assert np.array_equal(anew.stars, data.ratings.rating)
 
 
+def test_the_advice_for_edited_counts_gives_counts_again():
+    plays = pd.DataFrame({"user": ["a", "a", "a"], "item": ["x", "y", "z"], "plays": [700, 1, 30]})
+    data = atrbm.Dataset.from_frames(plays, kind="counts")
+    data.ratings["count"] = [1, 30, 700]
+    with pytest.raises(atrbm.AtrbmError) as refusal:
+        Experiment(data)
+    anew = eval(str(refusal.value).partition(" one by ")[2], {"atrbm": atrbm, "data": data})
+    assert anew.kind == "counts" and anew.stars.tolist() == pytest.approx([1 / 6, 1 / 2, 5 / 6])
+
+
 def test_own_columns_may_be_added_and_a_copy_is_guarded_too():
     class ByPrice(atrbm.Model):
         def score(self, query):

@@ -22,7 +22,9 @@ from atrbm.data.summary import Summary
 from atrbm.errors import AtrbmError
 
 MAX_TAGS = 2000
-OUR_COLUMNS = {"user_id", "item_id", "rating", "timestamp", "title", "tags", "description"}
+OUR_COLUMNS = {
+    "user_id", "item_id", "rating", "count", "timestamp", "title", "tags", "description",
+}  # fmt: skip
 LIKED_MEANS = {"counts": "the half of a user's items with the higher counts", "clicks": "any click"}
 
 
@@ -357,9 +359,12 @@ def check_dataset(data: object) -> None:
     for made, now in zip(vars(data)["_as_made"], (data.ratings, data.items), strict=True):
         for name in OUR_COLUMNS.intersection(made.columns):
             if not made[name].equals(now.get(name)):
+                frames = "data.ratings, data.items"
+                if data.kind == "counts":  # their ratings are derived from the column `count`
+                    frames = 'data.ratings.drop(columns="rating"), data.items, kind="counts"'
                 raise AtrbmError(
                     f"{data.name} was changed in place, which would reach some models and not "
-                    "others; make a new one by atrbm.Dataset.from_frames(data.ratings, data.items)"
+                    f"others; make a new one by atrbm.Dataset.from_frames({frames})"
                 )
 
 
