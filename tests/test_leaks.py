@@ -23,8 +23,9 @@ NAMES = [pytest.param(name, marks=pytest.mark.slow) if name in SLOW else name fo
 
 
 @pytest.fixture(autouse=True)
-def few_visible_units(monkeypatch):
+def low_thresholds(monkeypatch):
     monkeypatch.setattr(dataset, "MAX_TAGS", 40)
+    monkeypatch.setattr("atrbm.experiments.experiment.MANY_ITEMS", 500)
 
 
 def noise(users=130, items=2500, seed=0):

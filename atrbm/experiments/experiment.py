@@ -167,8 +167,7 @@ class Experiment:
         # The visible tags, the catalogue and the subset are chosen from the training rows alone.
         data = self._rankable_ratings()  # anew, with any columns that the user has added since
         theirs, training = self._rows_of(data, everyone), protocol.training_rows(data, everyone)
-        their_items = np.unique(data.item_codes[theirs & training])
-        data = data.with_tags_of(their_items)
+        data = data.with_tags_of(np.unique(data.item_codes[theirs & training]))
         protocol = protocol.with_catalogue(data, training)
 
         tasks, shares = [], {}
@@ -181,7 +180,7 @@ class Experiment:
             if need not in shares:
                 part = data
                 if model.learns_from == "subset" and self._is_large:
-                    part = data.select(self._neighbourhood(theirs, their_items))
+                    part = data.select(self._neighbourhood(theirs, training))
                 shares[need] = list(self._shares(model, protocol, part, panels, backend))
             for part, users, runs in shares[need]:
                 task = Evaluation(part, protocol, model, users, runs, backend, keep_lists)
@@ -323,11 +322,18 @@ class Experiment:
         rows = labelled(SLOW_ROWS[kind], searching=kind == "search").values()
         return cost.of_cases(rows, protocol, data, self.counts[users].to_numpy())
 
-    def _neighbourhood(self, theirs: np.ndarray, their_items: np.ndarray) -> np.ndarray:
-        """The ratings `theirs`, and those of the other users who have most of `their_items`."""
-        users = self.data.user_codes
-        shared = np.bincount(users, np.isin(self.data.item_codes, their_items))[users]
-        order = np.lexsort([-shared, theirs])
+    def _neighbourhood(self, theirs: np.ndarray, training: np.ndarray) -> np.ndarray:
+        """The ratings `theirs`, and more from the users who share most `training` items with them.
+
+        Ratings of those items and of the most rated ones come first. A network's time grows with
+        the number of items, and rare ones would teach it little.
+        """
+        users, items = self.data.user_codes, self.data.item_codes
+        on_their_items = np.isin(items, items[theirs & training])
+        most_rated = np.argsort(-np.bincount(items[training]), kind="stable")[:MANY_ITEMS]
+        is_wanted = on_their_items | np.isin(items, most_rated)
+        shared = np.bincount(users, on_their_items)[users]
+        order = np.lexsort([-shared, ~is_wanted, theirs])
         rows = theirs.copy()
         rows[order[: self.settings.subset_ratings]] = True
         return rows
