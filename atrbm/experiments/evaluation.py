@@ -36,9 +36,8 @@ class Evaluation(Task):
         model, fit_seconds = self._fit()
         uncalled = remarks.watch_overrides(model.best if isinstance(model, Tuned) else model)
         columns = ["panel", "user", "run", "generation", *METRICS, "sampled", "seconds", "items"]
-        frame = pd.DataFrame(list(self._rows(model)), columns=columns).astype(
-            {"sampled": "boolean"}
-        )
+        frame = pd.DataFrame(list(self._rows(model)), columns=columns)
+        frame = frame.astype({"sampled": "boolean"})
         frame = frame.assign(fit_seconds=fit_seconds, compile_seconds=model.compile_seconds)
         if self.keep_lists:
             ids = self.data.items.index.to_numpy(object)

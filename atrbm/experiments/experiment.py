@@ -21,7 +21,7 @@ from atrbm.experiments.evaluation import METRICS, Evaluation
 from atrbm.experiments.runner import Runner
 from atrbm.keys import derive, lottery
 from atrbm.method.rivals import IEDA
-from atrbm.models.interface import Model, likes
+from atrbm.models.interface import Model, likes, own_settings
 from atrbm.models.registry import candidates_of, labelled, registered_name
 from atrbm.models.splits import Protocol, only_rated_items
 from atrbm.parameters import Count, CountOrZero, checked
@@ -267,7 +267,7 @@ class Experiment:
     def _check_protocol(self, label: str, model: Model) -> None:
         """Refuse a model whose own settings ask for another protocol than the table has."""
         for one in (model, *candidates_of(model)):
-            for name, value in vars(as_settings(one.settings)).items():
+            for name, value in own_settings(one).items():
                 ours = getattr(self.requested, name), getattr(self.settings, name)
                 if name in PROTOCOL and value not in ours:
                     raise AtrbmError(
@@ -352,9 +352,9 @@ class Experiment:
     def _rankable_ratings(self) -> Dataset:
         check_dataset(self.source)
         source = self.source
-        return (
-            source if source.rankable.all() else source.select(source.rankable[source.item_codes])
-        )
+        if source.rankable.all():
+            return source
+        return source.select(source.rankable[source.item_codes])
 
     @property
     def _is_large(self) -> bool:

@@ -10,7 +10,7 @@ from atrbm.experiments.experiment import Experiment, Rows, gather
 from atrbm.experiments.statistics import can_differ
 from atrbm.experiments.study import Study
 from atrbm.experiments.summary import by_run, printed, summarise
-from atrbm.models.interface import Model
+from atrbm.models.interface import Model, own_settings
 from atrbm.models.registry import as_model, labelled, registered_name
 from atrbm.settings import Settings
 
@@ -166,7 +166,7 @@ def _stars_from(model: Model, settings: Settings) -> str:
     """How a row's scores become stars: "own", "none", "line" or "raw"."""
     if model.stars != "line":
         return model.stars
-    return vars(model.settings).get("baseline_stars", settings.baseline_stars)
+    return own_settings(model).get("baseline_stars", settings.baseline_stars)
 
 
 def _curves(experiment: Experiment, users: str, scores: pd.DataFrame) -> Curves:

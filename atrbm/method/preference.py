@@ -207,7 +207,7 @@ class Preference(TagModel):
         self.seed, self.query = seed, None
 
     def _energies(self, items: np.ndarray) -> np.ndarray:
-        return checked_scores(self.energy(items), len(items), self, "energy")
+        return checked_scores(self.energy(items), len(items), self, "energy", may_exclude=False)
 
     def _check_trained(self) -> None:
         if not hasattr(self, "X"):

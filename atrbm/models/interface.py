@@ -167,7 +167,7 @@ class Model(Parametrised):
         other = deepcopy(self, {id(data): data})  # a data set never changes, so it is shared
         other._forget()
         protocol = {name: value for name, value in vars(settings).items() if name in PROTOCOL}
-        other.settings = settings.updated(vars(as_settings(self.settings)) | protocol)
+        other.settings = settings.updated(own_settings(self) | protocol)
         other.seed, other.backend = seed, backend
         other._set({})
         return other
@@ -209,17 +209,27 @@ def _cached_properties(kind: type) -> list[str]:
     return [name for name in dir(kind) if isinstance(getattr(kind, name, None), cached_property)]
 
 
+def own_settings(model: Model) -> dict[str, Any]:
+    """The settings that a model was given, without those that are left at their defaults."""
+    return vars(as_settings(model.settings))
+
+
 def check_fitted(model: object) -> None:
     """Refuse a model that has not learnt from a data set."""
     if not (isinstance(model, Model) and hasattr(model, "data")):
         raise AtrbmError("this needs a fitted model: atrbm.make_model(model).fit(data)")
 
 
-def checked_scores(scores: Any, count: int, model: Model, method: str) -> np.ndarray:
-    """What a model's method returned, if that is `count` numbers. A score may be minus infinity."""
+def checked_scores(
+    scores: Any, count: int, model: Model, method: str, may_exclude: bool = True
+) -> np.ndarray:
+    """What a model's method returned, if that is `count` numbers.
+
+    With `may_exclude`, minus infinity is allowed. It marks an item that is not proposed.
+    """
     scores = np.asarray(scores, float)
-    is_finite = np.isfinite(scores) if method == "energy" else scores < np.inf
-    if scores.shape == (count,) and is_finite.all():
+    is_allowed = scores < np.inf if may_exclude else np.isfinite(scores)
+    if scores.shape == (count,) and is_allowed.all():
         return scores
     wanted = f"{type(model).__name__}.{method} must give {count} numbers here"
     if scores.shape != (count,):

@@ -9,7 +9,7 @@ from typing import Any
 
 from atrbm.data import Dataset
 from atrbm.errors import AtrbmError, unknown
-from atrbm.models.interface import Model
+from atrbm.models.interface import Model, own_settings
 from atrbm.models.own_files import ModelFile, file_of
 from atrbm.models.text import listed, parse_model
 from atrbm.models.tuning import Tuned
@@ -144,7 +144,7 @@ def as_model(model: Any, grid: Mapping[str, list] | None = None) -> Model:
 
 def label(model: Model) -> str:
     """A model's name with its parameters. A variant that drives Algorithm 1 says so."""
-    own = vars(as_settings(model.settings))
+    own = own_settings(model)
     held = model._held if model._holder == "settings" else ()
     shown = {"stars", "baseline_stars", *held} - model._held_by_class().keys()
     parameters = given(model) | {name: value for name, value in own.items() if name in shown}
